@@ -1,0 +1,49 @@
+"""Bayesian neural-network regression, with the model written in Stan."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bnnstan import data, plots
+    from bnnstan.errors import BnnstanError, DataWarning, InputError, StanError, StanWarning
+    from bnnstan.evaluation import evaluate
+    from bnnstan.posterior.predictive import Predictive
+    from bnnstan.regressor import BNNRegressor, load
+    from bnnstan.report.model import write_report
+
+__version__ = "0.1.0"
+__all__ = [
+    "BNNRegressor",
+    "BnnstanError",
+    "DataWarning",
+    "InputError",
+    "Predictive",
+    "StanError",
+    "StanWarning",
+    "data",
+    "evaluate",
+    "load",
+    "plots",
+    "write_report",
+]
+
+# Imported on first use, so that `bnnstan --help` does not wait for pandas and scikit-learn.
+_HOMES = {
+    "BNNRegressor": "regressor",
+    "load": "regressor",
+    "evaluate": "evaluation",
+    "write_report": "report.model",
+    "Predictive": "posterior.predictive",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("data", "plots"):
+        return import_module(f"bnnstan.{name}")
+    if name in __all__:
+        return getattr(import_module(f"bnnstan.{_HOMES.get(name, 'errors')}"), name)
+    raise AttributeError(f"module 'bnnstan' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

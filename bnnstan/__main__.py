@@ -1,0 +1,5 @@
+import sys
+
+from bnnstan.cli import main
+
+sys.exit(main())

@@ -1,0 +1,14 @@
+"""The `bnnstan` command."""
+
+from collections.abc import Sequence
+from importlib import import_module
+
+from bnnstan.cli.arguments import build_parser
+from bnnstan.terminal import run_command
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(arguments)
+    # Imported only now, so that --help does not wait for pandas and scikit-learn.
+    home = "installation" if options.command in ("init", "doctor") else "commands"
+    return run_command(lambda: getattr(import_module(f"bnnstan.cli.{home}"), options.command)(options))

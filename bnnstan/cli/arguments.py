@@ -1,0 +1,119 @@
+"""The command line's grammar and help."""
+
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from pathlib import Path
+
+from bnnstan import __version__
+from bnnstan.choices import LIKELIHOODS, METHODS, PRIORS
+
+
+def _widths(text: str) -> tuple[int, ...]:
+    try:
+        return () if text == "none" else tuple(map(int, text.split(",")))
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a list of widths such as 20,20, or none") from None
+
+
+def _add_columns(parser: ArgumentParser, flag: str, purpose: str) -> None:
+    parser.add_argument(flag, action="append", default=[], metavar="A,B", help=purpose)
+
+
+def _add_file_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("only if the file leaves it open")
+    group.add_argument("--sheet", help="the workbook's sheet")
+    group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+
+
+def _add_training(parser: ArgumentParser) -> None:
+    parser.add_argument("data", type=Path, help="a CSV, TSV, Excel or Parquet file")
+    parser.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
+    _add_columns(parser, "--columns", "use only these inputs (default: all other columns)")
+    _add_columns(parser, "--drop", "leave these columns out")
+    _add_columns(parser, "--categorical", "treat these columns as categories")
+    parser.add_argument("--weights", metavar="COLUMN", help="a column of case weights")
+    parser.add_argument(
+        "--log-target", action="store_true", help="model log(target); results stay in its units"
+    )
+    _add_file_options(parser)
+
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--likelihood", choices=LIKELIHOODS, help="default: adaptive, which learns the noise's tails and size"
+    )
+    add("--hidden", type=_widths, metavar="W,W", help="layer widths, or none (default: by table size)")
+    add("--prior", choices=PRIORS, help="default: learned")
+    add("--prior-scale", type=float, metavar="SD", help="prior sd of the weights (default: 1)")
+    add("--nu", type=float, help="fix the degrees of freedom of student_t")
+    add("--stan-file", type=Path, metavar="FILE", help="your own Stan program; see bnnstan init")
+    add("--stan-data", type=Path, metavar="FILE", help="JSON values for data that your program adds")
+
+    add = parser.add_argument_group("inference").add_argument
+    add("--method", choices=METHODS, help="default: mclmc")
+    add("--effort", type=float, help="multiplies the steps, and so the time (default: 1)")
+    add("--seed", type=int, dest="random_state", metavar="SEED", help="default: a new one, which is recorded")
+    add("--chains", type=int, metavar="N")
+    add("--warmup", type=int, metavar="N", help="warm-up steps of a chain; for advi, its iterations")
+    add("--draws", type=int, metavar="N", help="draws kept from each chain")
+    add("--minibatch", action=BooleanOptionalAction, help="mclmc: default by table size")
+    add("--max-depth", type=int, metavar="N", help="nuts: limit on tree depth")
+    add("--step-size", type=float, metavar="SIZE", help="hmc: default tuned in warm-up")
+    add("--leapfrog-steps", type=int, metavar="N", help="hmc: steps for each draw")
+    add("--full-rank", action="store_true", help="advi: a full covariance matrix")
+    add("--jobs", type=int, dest="n_jobs", metavar="N", help="threads (default: all cores)")
+    add("--threads-per-chain", type=int, metavar="N", help="default: those that the chains leave idle")
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="bnnstan",
+        description="Bayesian neural-network regression, with the model written in Stan.",
+        epilog="Example: bnnstan fit data.csv --target price --out model.nc --report report.html",
+    )
+    parser.add_argument("--version", action="version", version=f"bnnstan {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
+
+    fit = command("fit", "fit a model to a table and save it")
+    _add_training(fit)
+    fit.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model, a netCDF file")
+    fit.add_argument("--report", type=Path, metavar="FILE", help="also write an HTML report")
+    fit.add_argument(
+        "--no-training-data", action="store_true", help="keep training rows out of the model file"
+    )
+
+    predict = command("predict", "predict each row of a table, with intervals")
+    predict.add_argument("model", type=Path, help="a file that fit wrote")
+    predict.add_argument("data", type=Path, help="a table with the model's input columns")
+    predict.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="a .csv file, or .nc for the model with predictive draws",
+    )
+    predict.add_argument("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
+    _add_columns(predict, "--keep", "copy these columns of the table to the CSV file")
+    _add_file_options(predict)
+
+    evaluate = command("evaluate", "score on held-out rows, beside a linear baseline")
+    _add_training(evaluate)
+    add = evaluate.add_argument_group("splits").add_argument
+    add("--folds", type=int, default=5, metavar="K", help="default: 5")
+    add("--holdout", type=float, metavar="SHARE", help="test once, on this share of the rows")
+    add("--group", metavar="COLUMN", help="keep each group's rows on one side; not used as an input")
+    add("--time", metavar="COLUMN", help="train on earlier rows and test on later ones")
+    evaluate.add_argument("--out", type=Path, metavar="FILE", help="write each fold's scores to a CSV file")
+
+    report = command("report", "write an HTML report on a saved model")
+    report.add_argument("model", type=Path, help="a file that fit wrote")
+    report.add_argument("data", type=Path, nargs="?", help="held-out rows (default: the training rows)")
+    report.add_argument(
+        "--out", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
+    )
+    _add_file_options(report)
+
+    command("init", "copy the Stan programs to a folder, for editing").add_argument("folder", type=Path)
+    command("doctor", "show the toolchain and the cache")
+    return parser

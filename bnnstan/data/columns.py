@@ -1,0 +1,128 @@
+"""The kinds of input column. Each turns cells into one code a row, and codes into features.
+
+A code is the number itself, a date's days since 1970, or a category's position. A gap is NaN.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from bnnstan.data import cells
+from bnnstan.limits import CATEGORIES, require_within
+
+UNSEEN = -1.0
+
+_ID_NAME = re.compile(
+    r"(?i:^(index|row|rowid|rownames|no\.?|#|unnamed: \d+)$|(^|[_ .])id($|[_ .]))|[a-z]I[Dd]$"
+)
+_CYCLE_DAYS = {"day": 1.0, "week": 7.0, "year": 365.2425}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str
+    """"number", "date" or "category"."""
+    has_gaps: bool = False
+    lowest: float = 0.0
+    highest: float = 0.0
+    median: float = 0.0
+    levels: list[str] = field(default_factory=list)
+    date_layout: str | None = None
+    cycles: list[str] = field(default_factory=list)
+
+    def read(self, column: pd.Series) -> np.ndarray:
+        if self.kind == "number":
+            return cells.require_numbers(column)
+        if self.kind == "date":
+            return cells.require_days(column, self.date_layout)
+        labels = cells.as_labels(column)
+        positions = {level: float(position) for position, level in enumerate(self.levels)}
+        folded = [level.casefold() for level in self.levels]
+        for label in labels.dropna().unique():
+            if label not in positions:
+                is_clear = folded.count(label.casefold()) == 1
+                positions[label] = folded.index(label.casefold()) if is_clear else UNSEEN
+        return labels.map(positions).to_numpy(float, na_value=np.nan)
+
+    def decode(self, codes: np.ndarray) -> pd.Series:
+        """Cells that `read` turns back into these codes."""
+        if self.kind == "category":
+            return pd.Series(codes).map(dict(enumerate(self.levels)))
+        return pd.Series(pd.to_datetime(codes, unit="D") if self.kind == "date" else codes)
+
+    def is_unknown(self, codes: np.ndarray) -> np.ndarray:
+        """Cells that training gave no way to encode."""
+        unseen = (codes == UNSEEN) & (self.kind == "category")
+        return unseen | (np.isnan(codes) & (not self.has_gaps))
+
+    @property
+    def feature_names(self) -> list[str]:
+        if self.kind == "category":
+            names = [f"{self.name}={level}" for level in self._dummy_levels]
+        else:
+            names = [
+                self.name,
+                *(f"{self.name}:{wave}({cycle})" for cycle in self.cycles for wave in ("sin", "cos")),
+            ]
+        return names + [f"{self.name}:missing"] * self.has_gaps
+
+    @property
+    def _dummy_levels(self) -> list[str]:
+        return self.levels[1:] if len(self.levels) == 2 else self.levels
+
+    def features(self, codes: np.ndarray) -> list[np.ndarray]:
+        gaps = np.isnan(codes)
+        if self.kind == "category":
+            features = [codes == self.levels.index(level) for level in self._dummy_levels]
+        else:
+            features = [np.where(gaps, self.median, codes)]
+            for cycle in self.cycles:
+                angle = 2 * np.pi * features[0] / _CYCLE_DAYS[cycle]
+                features += [np.sin(angle), np.cos(angle)]
+        return features + [gaps] * self.has_gaps
+
+
+def describe(name: str, column: pd.Series, is_categorical: bool) -> Column | str:
+    """How to encode a training column, or the reason to leave it out."""
+    present = cells.present(column)
+    if not present.any():
+        return "it is empty"
+    is_categorical |= isinstance(column.dtype, pd.CategoricalDtype)
+    if not is_categorical and not pd.api.types.is_bool_dtype(column):
+        if not pd.api.types.is_datetime64_any_dtype(column) and cells.is_mostly(
+            cells.as_numbers(column), column
+        ):
+            numbers = cells.require_numbers(column, ", or mark the column as categorical or drop it")
+            is_counter = (
+                _ID_NAME.search(name) and not np.any(numbers % 1) and len(np.unique(numbers)) == len(numbers)
+            )
+            return "it is an identifier" if is_counter else _continuous(name, "number", numbers)
+        days, layout = cells.as_days(column)
+        if cells.is_mostly(days, column):
+            return _continuous(name, "date", cells.require_days(column, layout), layout)
+    levels = sorted(cells.as_labels(column).dropna().unique())
+    if not is_categorical and len(levels) > max(present.sum() / 2, min(10, present.sum() - 1), 2):
+        return "most of its values differ, as in an identifier or free text"
+    require_within(len(levels), CATEGORIES, f"categories in column {name!r}", "Merge rare ones, or drop it.")
+    return Column(name, "category", not present.all(), highest=len(levels) - 1, levels=levels)
+
+
+def _continuous(name: str, kind: str, codes: np.ndarray, layout: str | None = None) -> Column:
+    known = codes[~np.isnan(codes)]
+    lowest, highest = float(known.min()), float(known.max())
+    cycles = []
+    if kind == "date":
+        spacing = np.diff(np.unique(known)).min(initial=np.inf)
+        # A cycle can be told from the trend only if the dates resolve it and go round it more than once.
+        cycles = [
+            cycle
+            for cycle, days in _CYCLE_DAYS.items()
+            if spacing < days / 2 and highest - lowest > 1.5 * days
+        ]
+    has_gaps = len(known) < len(codes)
+    return Column(
+        name, kind, has_gaps, lowest, highest, float(np.median(known)), date_layout=layout, cycles=cycles
+    )

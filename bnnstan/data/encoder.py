@@ -1,0 +1,127 @@
+"""From a table to the matrices that a Stan program takes."""
+
+import warnings
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bnnstan.data.columns import Column, describe
+from bnnstan.data.names import find_column, listing
+from bnnstan.data.scaling import centre_and_spread, soften_extremes
+from bnnstan.errors import DataWarning, InputError
+from bnnstan.limits import CELLS, FEATURES, require_within
+
+# Training values that take turns in a cell that cannot be encoded.
+_STAND_INS = 20
+
+
+@dataclass(frozen=True)
+class Encoder:
+    columns: list[Column]
+    centres: list[float]
+    spreads: list[float]
+    stand_ins: list[list[float]]
+    """For each column, codes spread over its training values."""
+    softens_extremes: bool
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Encoder":
+        return cls(**{**saved, "columns": [Column(**column) for column in saved["columns"]]})
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [name for column in self.columns for name in column.feature_names]
+
+    def read(self, table: pd.DataFrame) -> np.ndarray:
+        """Codes: a row for each of the table's, a column for each of ours."""
+        return np.column_stack(
+            [column.read(table[find_column(table, column.name)]) for column in self.columns]
+        )
+
+    def decode(self, codes: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(
+            {column.name: column.decode(own) for column, own in zip(self.columns, codes.T, strict=True)}
+        )
+
+    def unknown(self, codes: np.ndarray) -> np.ndarray:
+        return np.column_stack(
+            [column.is_unknown(own) for column, own in zip(self.columns, codes.T, strict=True)]
+        )
+
+    def warn_of_unknown(self, codes: np.ndarray) -> None:
+        counts = self.unknown(codes).sum(axis=0)
+        for column, count in zip(self.columns, counts, strict=True):
+            if count:
+                problem = "a gap or a category" if column.kind == "category" else "a gap"
+                warnings.warn(
+                    f"Column {column.name!r} has {problem} unseen in training in {count} row(s). "
+                    "Their predictions average over the column's training values, and so are less certain.",
+                    DataWarning,
+                    stacklevel=3,
+                )
+
+    def outside(self, codes: np.ndarray) -> np.ndarray:
+        """Rows with any value that training did not span."""
+        lowest, highest = np.array([(column.lowest, column.highest) for column in self.columns]).T
+        return np.any((codes < lowest) | (codes > highest) | self.unknown(codes), axis=1)
+
+    def completions(self, codes: np.ndarray) -> list[np.ndarray]:
+        """The codes themselves or, if some are unknown, several ways to fill those in."""
+        unknown = self.unknown(codes)
+        if not unknown.any():
+            return [codes]
+        return [np.where(unknown, stand_in, codes) for stand_in in np.transpose(self.stand_ins)]
+
+    def raw_features(self, codes: np.ndarray) -> np.ndarray:
+        features = [
+            each for column, own in zip(self.columns, codes.T, strict=True) for each in column.features(own)
+        ]
+        return np.array(features, dtype=float).T
+
+    def features(self, codes: np.ndarray) -> np.ndarray:
+        standardised = (self.raw_features(codes) - self.centres) / self.spreads
+        return soften_extremes(standardised) if self.softens_extremes else standardised
+
+    def scaled_to(self, codes: np.ndarray) -> "Encoder":
+        """With centres, spreads and stand-ins taken from these training rows."""
+        scales, stand_ins = [], []
+        # Each column gets its own order, so that two unknown cells of a row do not move together.
+        rng = np.random.default_rng(0)
+        for column, own in zip(self.columns, codes.T, strict=True):
+            for feature in column.features(own):
+                # A rare category would get a huge value if its indicator were standardised.
+                scales.append(
+                    (float(feature.mean()), 0.5) if feature.dtype == bool else centre_and_spread(feature)
+                )
+            spread = np.nanquantile(own, (np.arange(_STAND_INS) + 0.5) / _STAND_INS, method="nearest")
+            stand_ins.append(rng.permutation(spread).tolist())
+        centres, spreads = map(list, zip(*scales, strict=True))
+        return replace(self, centres=centres, spreads=spreads, stand_ins=stand_ins)
+
+
+def choose_columns(table: pd.DataFrame, categorical: Collection[Hashable]) -> tuple[list[Column], list[str]]:
+    """How to encode each usable column, and what the user should know of the choices."""
+    require_within(table.shape[1], FEATURES, "input columns")
+    marked = {find_column(table, name) for name in categorical}
+    columns, left_out = [], []
+    for label in table:
+        column = describe(str(label), table[label], label in marked)
+        if isinstance(column, Column) and column.lowest == column.highest and not column.has_gaps:
+            column = "it is constant"
+        if isinstance(column, str):
+            left_out.append(f"Column {str(label)!r} was left out: {column}.")
+        else:
+            columns.append(column)
+    if not columns:
+        raise InputError(" ".join(["No input column can be used.", *left_out[:10]]))
+    features = sum(len(column.feature_names) for column in columns)
+    require_within(features, FEATURES, "input features once categories and dates are encoded")
+    require_within(features * len(table), CELLS, "cells (rows times encoded features)")
+    gaps = [column.name for column in columns if column.has_gaps]
+    imputed = (
+        f"Missing inputs in {listing(gaps)} were imputed (numbers by their median), each with an indicator."
+    )
+    return columns, left_out + [imputed] * bool(gaps)

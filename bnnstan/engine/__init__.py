@@ -1,0 +1,1 @@
+"""The only code that compiles, starts CmdStan or touches a shared library."""

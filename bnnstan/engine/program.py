@@ -1,0 +1,126 @@
+"""A Stan program: its flat source, and what it declares of the contract with Python."""
+
+import json
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bnnstan.engine.bridge import Instance, open_library
+from bnnstan.engine.build import EXECUTABLE, LIBRARY, build
+from bnnstan.engine.toolchain import get_toolchain
+from bnnstan.errors import InputError, StanError, StanWarning
+from bnnstan.files import STAN_FOLDER, PathLike
+
+# Each entry lists alternatives, of which a program declares one.
+_REQUIRED_DATA = (
+    "contract_v1",
+    "N",
+    "X or X_raw",
+    "y or y_raw",
+    "case_weight",
+    "likelihood_weight",
+    "want_location",
+    "want_log_lik",
+    "want_y_rep",
+)
+_REQUIRED_OUTPUTS = ("log_lik", "y_rep")
+_LOCATION_SCALE_OUTPUTS = ("location", "scale", "noise_mean", "noise_variance", "noise_cdf")
+
+
+@dataclass(frozen=True)
+class Program:
+    source: str
+    inputs: frozenset[str]
+    integers: frozenset[str]
+    outputs: frozenset[str]
+    optimise: bool = True
+
+    @property
+    def is_location_scale(self) -> bool:
+        return "noise_cdf" in self.outputs
+
+    def compile(self, executable: bool = False) -> Path:
+        return build(self.source, executable, self.optimise)
+
+    def executable(self) -> Path:
+        return self.compile(executable=True) / EXECUTABLE
+
+    def select(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        """The part of `data` that the program declares."""
+        if unknown := self.inputs - set(data):
+            raise StanError(
+                f"The Stan program declares data that bnnstan does not supply: {', '.join(sorted(unknown))}. "
+                "Pass the values with stan_data (--stan-data)."
+            )
+        selected = {name: value for name, value in data.items() if name in self.inputs}
+        for name in self.integers:
+            if np.any(np.mod(selected[name], 1)):
+                raise InputError(f"The Stan program declares {name} as int, but it holds fractions.")
+            selected[name] = np.asarray(selected[name], dtype=int).tolist()
+        return selected
+
+    def bind(self, data: Mapping[str, Any]) -> Instance:
+        return Instance(_library(self), self.select(data), self.integers)
+
+
+@cache
+def _library(program: Program) -> Any:
+    return open_library(program.compile() / LIBRARY)
+
+
+def read_program(path: PathLike) -> Program:
+    """The program in a file. Includes are looked up beside it, then among the bundled ones."""
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"There is no Stan file {path}.")
+    includes = [f"--include-paths={folder}" for folder in (path.parent, STAN_FOLDER)]
+    toolchain = get_toolchain()
+    # Formatting alone would let a type error through, to be reported at a line of the flat source.
+    toolchain.stanc(*includes, "--info", path.absolute())
+    source = toolchain.stanc(*includes, "--auto-format", "--canonicalize=includes", path.absolute())
+    program = parse_program(source)
+    if path.parent != STAN_FOLDER and (slow := slow_matrices(source)):
+        warnings.warn(
+            f"{path.name} has lost Stan's fast memory layout (SoA), so gradients will be much slower. "
+            f"Stan reports: {slow[0]}. See docs/editing-stan.md.",
+            StanWarning,
+            stacklevel=2,
+        )
+    return program
+
+
+@cache
+def parse_program(source: str) -> Program:
+    """The program with this flat source, checked against the contract."""
+    if "#include" in re.sub(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', "", source, flags=re.S):
+        raise StanError("A flat Stan program cannot include other files.")
+    info = json.loads(get_toolchain().stanc("--info", "-", source=source))
+    inputs, outputs = info["inputs"], info["generated quantities"]
+    required_outputs = _REQUIRED_OUTPUTS + (_LOCATION_SCALE_OUTPUTS if "noise_cdf" in outputs else ())
+    required_data = _REQUIRED_DATA + (("G", "grid") if "noise_cdf" in outputs else ())
+    missing = [
+        f"data {names}" for names in required_data if not any(n in inputs for n in names.split(" or "))
+    ]
+    missing += [f"generated quantity {name}" for name in required_outputs if name not in outputs]
+    if missing:
+        raise StanError(
+            f"The Stan program breaks the contract (docs/stan-contract.md). It lacks: {'; '.join(missing)}."
+        )
+    integers = frozenset(name for name, declared in inputs.items() if declared["type"] == "int")
+    return Program(source, frozenset(inputs), integers, frozenset(outputs))
+
+
+@cache
+def slow_matrices(source: str) -> list[str]:
+    """stanc's reasons for keeping matrices as arrays of structs. Empty if all have the fast layout."""
+    report = get_toolchain().stanc("--O1", "--debug-mem-patterns", f"--o={os.devnull}", "-", source=source)
+    names = re.findall(r"^(?:array\[)?matrix\[.* (\w+): AoS$", report, re.M)
+    causes = re.findall(r"SoA warning: (Function .*)", report)
+    return [*causes, *(f"{name} is AoS" for name in names)] if names else []

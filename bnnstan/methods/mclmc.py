@@ -1,0 +1,184 @@
+"""An ensemble of warm-started, preconditioned microcanonical Langevin chains, after Sommer et al. (2025)."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bnnstan.engine.model import Model, count
+from bnnstan.errors import InputError, StanError
+from bnnstan.methods.common import Chain, Draws, Settings, run_chains
+from bnnstan.methods.microcanonical import Particle
+from bnnstan.methods.minibatch import AnchoredEstimate
+from bnnstan.methods.warm_start import warm_start
+from bnnstan.parallel import Advance
+
+_CHAINS = 4
+_START_STEPS, _WARMUP_STEPS, _SAMPLING_STEPS = 1500, 3500, 5000
+_TOTAL_DRAWS = 400
+# The squared energy error of a step, per dimension. It sets the step size, and so the bias.
+_ENERGY_VARIANCE = 0.03
+# A step is undone if its energy error is this many times the usual one.
+_ERROR_LIMIT = 10
+_LONGEST_MEMORY = 300
+_RESCALE_EVERY = 25
+_RESCALE_WINDOW = 300
+_FULL_EFFORT_ROWS, _MINIBATCH_ROWS, _FEWEST_BLOCKS = 2000, 20_000, 10
+_MINIBATCH_START, _MINIBATCH_STEP, _MINIBATCH_MEMORY = 25_000, 1.0, 100
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The steps of one chain."""
+
+    start: int
+    warmup: int
+    draws: int
+    thinning: int
+
+    @property
+    def steps(self) -> int:
+        return self.start + self.warmup + self.draws * self.thinning
+
+
+def _memory(dimension: int) -> float:
+    return min(_LONGEST_MEMORY, max(10, dimension / 2))
+
+
+def _usual_error(dimension: int) -> float:
+    # With few dimensions the step is a large part of the posterior's width, and the bias grows.
+    return math.sqrt(_ENERGY_VARIANCE * dimension * min(1, dimension / 100))
+
+
+def _warm_up(particle: Particle, steps: int, advance: Advance) -> float:
+    """Tune the particle's scale for each coordinate, and return the step size."""
+    usual = _usual_error(len(particle.position))
+    mean_square = particle.slope**2
+    log_size, late_log_sizes = math.log(0.1), []
+    for step in range(steps):
+        advance(1)
+        if step % _RESCALE_EVERY == 0 and step < 0.85 * steps:
+            # Under a Gaussian, the mean squared gradient is the precision.
+            particle.rescale(1 / np.sqrt(mean_square + 1))
+        error = particle.step(math.exp(log_size), _ERROR_LIMIT * usual)
+        log_size += max(0.01, 1 / (step + 5)) * max(-5, 1 - (error / usual) ** 2)
+        mean_square += (particle.slope**2 - mean_square) / min(_RESCALE_WINDOW, 2 + step / 4)
+        if step >= 0.85 * steps - 1:
+            late_log_sizes.append(log_size)
+    return math.exp(np.mean(late_log_sizes))
+
+
+def _sample(particle: Particle, size: float, largest_error: float, plan: _Plan, advance: Advance) -> Chain:
+    draws, thinning = plan.draws, plan.thinning
+    positions = np.empty((draws, len(particle.position)))
+    stats = {name: np.empty(draws) for name in ("lp", "step_size", "energy_error", "undone_steps")}
+    for draw in range(draws):
+        errors = np.empty(thinning)
+        for step in range(thinning):
+            advance(1)
+            errors[step] = particle.step(size, largest_error)
+        kept = np.isfinite(errors)
+        positions[draw] = particle.position
+        stats["lp"][draw], stats["step_size"][draw] = particle.log_density, size
+        stats["energy_error"][draw] = math.sqrt(np.sum(errors[kept] ** 2) / max(1, kept.sum()))
+        stats["undone_steps"][draw] = thinning - kept.sum()
+        # The step only ever shrinks, and only where the chain has come to rougher ground.
+        if kept.mean() < 0.95:
+            size *= 0.95
+    return Chain(positions, stats)
+
+
+def find_stuck(chains: list[Chain], rows: int, thinning: int) -> dict[int, str]:
+    """The chains to drop, each with the reason."""
+    levels = np.array([chain.stats["lp"].mean() for chain in chains])
+    wander = np.median([chain.stats["lp"].std() for chain in chains])
+    stuck = {}
+    for number, chain in enumerate(chains):
+        shortfall = np.median(levels) - levels[number]
+        if chain.stats["undone_steps"].mean() > thinning / 2:
+            stuck[number] = "most of its steps failed"
+        elif shortfall > max(0.5 * rows, 10 * wander):
+            stuck[number] = f"its log density was {shortfall:.0f} below the median chain's"
+    return stuck
+
+
+def _exact_chain(
+    model: Model, plan: _Plan, threads: int, rng: np.random.Generator, advance: Advance
+) -> Chain:
+    start = warm_start(model, plan.start, rng, advance)
+    particle = Particle(model.gradient(threads), start, _memory(model.dimension), rng)
+    size = _warm_up(particle, plan.warmup, advance)
+    return _sample(particle, size, _ERROR_LIMIT * _usual_error(model.dimension), plan, advance)
+
+
+def _minibatch_chain(
+    model: Model, plan: _Plan, threads: int, rng: np.random.Generator, advance: Advance
+) -> Chain:
+    """Noisy gradients hide the energy error, so the step is fixed. Unit speed drains the heat they add."""
+    start = warm_start(model, plan.start, rng, advance)
+    estimate = AnchoredEstimate(model, start, rng)
+    particle = Particle(estimate, start, min(_MINIBATCH_MEMORY, _memory(model.dimension)), rng)
+    size = min(_MINIBATCH_STEP, 0.1 * math.sqrt(model.dimension))
+    for step in range(plan.warmup):
+        advance(1)
+        if step % model.block_count == 0:
+            particle.rescale(1 / np.sqrt(estimate.precision() + 1))
+        particle.step(size, math.inf)
+    chain = _sample(particle, size, math.inf, plan, advance)
+    del chain.stats["energy_error"]
+    return chain
+
+
+def _make_plan(model: Model, settings: Settings, chains: int, is_minibatch: bool) -> _Plan:
+    blocks = model.block_count
+    if is_minibatch:
+        start = _MINIBATCH_START * math.sqrt(max(1, blocks / 80))
+        warmup, sampling = max(1000, blocks), max(2000, 4 * blocks)
+    else:
+        # More rows leave less doubt about the function, so fewer passes over them are needed.
+        share = min(1, math.sqrt(_FULL_EFFORT_ROWS / max(1, count(model.rows))))
+        start, warmup, sampling = _START_STEPS * blocks, _WARMUP_STEPS * share, _SAMPLING_STEPS * share
+    sampling = settings.scaled(sampling)
+    draws = settings.draws or min(sampling, max(20, _TOTAL_DRAWS // chains))
+    warmup = settings.warmup or settings.scaled(warmup, least=50)
+    return _Plan(settings.scaled(start), warmup, draws, math.ceil(sampling / draws))
+
+
+def run(model: Model, settings: Settings, seed: int) -> Draws:
+    if model.dimension < 2:
+        raise StanError("mclmc needs at least two parameters. Use nuts for this program.")
+    is_minibatch = count(model.rows) > _MINIBATCH_ROWS if settings.minibatch is None else settings.minibatch
+    if is_minibatch and model.block_count < _FEWEST_BLOCKS:
+        raise InputError(f"{count(model.rows):,} rows are too few for minibatches. Leave minibatch unset.")
+    chains = settings.chains or _CHAINS
+    plan = _make_plan(model, settings, chains, is_minibatch)
+    if is_minibatch:
+        _log.info("The table is large, so mclmc takes its gradients from one block of rows at a time.")
+
+    def chain(rng: np.random.Generator, advance: Advance) -> Chain:
+        with np.errstate(over="ignore", invalid="ignore"):
+            walk = _minibatch_chain if is_minibatch else _exact_chain
+            return walk(model, plan, settings.threads(chains), rng, advance)
+
+    results = run_chains(chain, chains, plan.steps, "mclmc", settings, seed)
+    stuck = find_stuck(results, count(model.rows), plan.thinning)
+    if len(stuck) == chains:
+        raise StanError(
+            f"Every chain was stuck: {stuck[0]}. Check the Stan program for hard edges, or try nuts."
+        )
+    used = {
+        "chains": chains,
+        "dropped_chains": len(stuck),
+        "warmup": plan.warmup,
+        "draws": plan.draws,
+        "gradients": chains * plan.steps,
+        "minibatch": is_minibatch,
+    }
+    return Draws(
+        [chain for number, chain in enumerate(results) if number not in stuck],
+        used,
+        notes=[f"Chain {number + 1} of {chains} was dropped: {reason}." for number, reason in stuck.items()],
+    )

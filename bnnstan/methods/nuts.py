@@ -1,0 +1,42 @@
+"""CmdStan's No-U-Turn sampler (Hoffman and Gelman 2014)."""
+
+import numpy as np
+
+from bnnstan.engine.cmdstan import open_cmdstan
+from bnnstan.engine.model import Model
+from bnnstan.methods.common import Chain, Draws, Settings, run_chains
+from bnnstan.methods.warm_start import warm_start
+from bnnstan.parallel import Advance
+
+
+def nuts_arguments(warmup: int, draws: int, max_depth: int) -> list[str]:
+    # A warm start needs less time to settle than Stan's default buffers allow for.
+    buffer = warmup // 6
+    return [
+        *("sample", f"num_warmup={warmup}", f"num_samples={draws}"),
+        *(
+            "adapt",
+            f"init_buffer={buffer}",
+            f"term_buffer={buffer}",
+            f"window={max(1, buffer)}",
+            "save_metric=1",
+        ),
+        *("algorithm=hmc", "engine=nuts", f"max_depth={max_depth}", "stepsize=0.01"),
+    ]
+
+
+def run(model: Model, settings: Settings, seed: int) -> Draws:
+    chains = settings.chains or 4
+    warmup = settings.warmup or settings.scaled(150)
+    draws = settings.draws or settings.scaled(150)
+    # On a network nearly every trajectory reaches the limit, so the depth sets the cost.
+    max_depth = settings.max_depth or 8
+
+    def chain(rng: np.random.Generator, advance: Advance) -> Chain:
+        start = warm_start(model, settings.scaled(3000), rng, lambda _: advance(0))
+        output = cmdstan.run(nuts_arguments(warmup, draws, max_depth), start, rng, advance)
+        return Chain(output.positions, output.stats)
+
+    with open_cmdstan(model, settings.threads(chains)) as cmdstan:
+        results = run_chains(chain, chains, warmup + draws, "nuts", settings, seed)
+    return Draws(results, {"chains": chains, "warmup": warmup, "draws": draws, "max_depth": max_depth})

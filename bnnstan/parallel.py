@@ -1,0 +1,43 @@
+"""Work on threads, with one progress bar and a prompt stop. Stan runs without the GIL."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Reports some steps of work, and raises CancelledError once the job is to stop.
+Advance = Callable[[int], None]
+
+
+def map_threads(
+    work: Callable[[Item, Advance], Result],
+    items: Iterable[Item],
+    workers: int,
+    label: str = "",
+    steps: int = 0,
+    progress: bool | None = False,
+) -> list[Result]:
+    """Results in the items' order. `progress=None` shows the bar on a terminal only."""
+    stop = threading.Event()
+    bar = tqdm(total=steps, desc=label, leave=False, disable=None if progress is None else not progress)
+
+    def advance(done: int) -> None:
+        if stop.is_set():
+            raise CancelledError
+        bar.update(done)
+
+    pool = ThreadPoolExecutor(workers)
+    try:
+        futures = [pool.submit(work, item, advance) for item in items]
+        for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+            future.result()
+        return [future.result() for future in futures]
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+        bar.close()

@@ -1,0 +1,191 @@
+"""The netCDF file: ArviZ's groups and the whole model. docs/saved-models.md describes the format."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bnnstan import __version__
+from bnnstan.data.encoder import Encoder
+from bnnstan.data.inputs import Observations
+from bnnstan.data.scaling import Target
+from bnnstan.engine.program import parse_program
+from bnnstan.errors import InputError
+from bnnstan.files import PathLike
+from bnnstan.posterior.fit import Design, Fit
+from bnnstan.posterior.predictive import Predictive
+
+FORMAT = 1
+
+_DRAW = ("chain", "draw")
+_DIMENSIONS = {
+    "W_in": ("feature", "first_unit"),
+    "b_in": ("first_unit",),
+    "W_hidden": ("hidden_layer", "from_unit", "to_unit"),
+    "b_hidden": ("hidden_layer", "to_unit"),
+    "W_out": ("last_unit", "head"),
+    "b_out": ("head",),
+    "input_scale": ("feature",),
+    "layer_scale": ("layer",),
+}
+
+
+def _group(variables: dict[str, Any], attrs: dict[str, Any] | None = None, **coords: Any) -> xr.Dataset:
+    group = xr.Dataset(variables, attrs=attrs)
+    return group.assign_coords(
+        {name: coords.get(name, np.arange(size)) for name, size in group.sizes.items()}
+    )
+
+
+def _posterior(fit: Fit) -> xr.Dataset:
+    variables: dict[str, Any] = {}
+    sizes = {"feature": len(fit.design.encoder.feature_names)}
+    for name, value in fit.parameters.items():
+        own, shape = _DIMENSIONS.get(name, ()), value.shape[2:]
+        # An edited program may have given a familiar name another shape.
+        if len(own) != len(shape) or any(
+            sizes.setdefault(*pair) != pair[1] for pair in zip(own, shape, strict=True)
+        ):
+            own = tuple(f"{name}_dim_{axis}" for axis in range(len(shape)))
+        variables[name] = ((*_DRAW, *own), value)
+    return _group(variables, {"inference_library": "bnnstan"}, feature=fit.design.encoder.feature_names)
+
+
+def _replicated(fit: Fit, codes: np.ndarray) -> np.ndarray:
+    draws = np.arange(len(fit.positions))
+    seeds = np.random.default_rng(fit.used["seed"]).integers(2**32, size=len(draws))
+    return fit.design.target.decode(fit.replicate(codes, draws, seeds)).reshape(*fit.chains_and_draws, -1)
+
+
+def _training_groups(fit: Fit, training: Observations) -> dict[str, xr.Dataset]:
+    kept = len(training.y)
+    label = (
+        "all training rows"
+        if kept == fit.training_rows
+        else f"a random {kept} of {fit.training_rows} training rows"
+    )
+    log_likelihood = fit.log_likelihood(training.codes, training.y).reshape(*fit.chains_and_draws, -1)
+    variables = {
+        "observed_data": {"y": ("row", training.y)},
+        "constant_data": {
+            "inputs": (("row", "column"), training.codes),
+            "case_weight": ("row", training.weights),
+        },
+        "log_likelihood": {"y": ((*_DRAW, "row"), log_likelihood)},
+        "posterior_predictive": {"y": ((*_DRAW, "row"), _replicated(fit, training.codes))},
+    }
+    columns = [column.name for column in fit.design.encoder.columns]
+    return {
+        name: _group(each, {"rows": label}, row=training.rows, column=columns)
+        for name, each in variables.items()
+    }
+
+
+def _prediction_group(fit: Fit, codes: np.ndarray, level: float) -> xr.Dataset:
+    summary = Predictive(fit, codes).to_frame(level).astype(float)
+    variables: dict[str, Any] = {name: ("new_row", summary[name].to_numpy()) for name in summary}
+    return _group({"y": ((*_DRAW, "new_row"), _replicated(fit, codes)), **variables}, {"level": level})
+
+
+def _checksum(description: str, source: str, parameters: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(f"{description}\0{source}".encode())
+    for name in sorted(parameters):
+        digest.update(np.ascontiguousarray(parameters[name], dtype="<f8"))
+    return digest.hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    return np.asarray(value).tolist()
+
+
+def to_bytes(
+    fit: Fit, estimator: dict[str, Any], new_codes: np.ndarray | None = None, level: float = 0.95
+) -> bytes:
+    """The whole file. `estimator` is what the regressor needs back; `new_codes` adds predictions."""
+    design = fit.design
+    description = json.dumps(
+        {
+            "estimator": estimator,
+            "constants": design.constants,
+            "encoder": asdict(design.encoder),
+            "target": asdict(design.target),
+            "used": fit.used,
+            "is_markov": fit.is_markov,
+            "notes": fit.notes,
+            "training_rows": fit.training_rows,
+        },
+        default=_plain,
+    )
+    attrs = {
+        "bnnstan_format": FORMAT,
+        "written_with": f"bnnstan {__version__}, xarray {version('xarray')}",
+        "model": description,
+        "stan_source": design.program.source,
+        "sha256": _checksum(description, design.program.source, fit.parameters),
+    }
+    groups = {"posterior": _posterior(fit)}
+    if fit.stats:
+        groups["sample_stats"] = _group({name: (_DRAW, value) for name, value in fit.stats.items()})
+    if fit.traces:
+        groups["optimisation"] = _group(
+            {name: (("chain", "check"), value) for name, value in fit.traces.items()}
+        )
+    if fit.training is not None:
+        groups |= _training_groups(fit, fit.training)
+    if new_codes is not None:
+        groups["predictions"] = _prediction_group(fit, new_codes, level)
+    # Checksums make a damaged value an error when it is read.
+    encoding = {
+        f"/{name}": {key: {"fletcher32": True} for key in group.data_vars} for name, group in groups.items()
+    }
+    # Built in memory, because HDF5 does not survive a full disk.
+    tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
+    return bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+
+
+def _arrays(tree: xr.DataTree, group: str) -> dict[str, np.ndarray]:
+    return (
+        {str(name): value.to_numpy() for name, value in tree[group].data_vars.items()}
+        if group in tree
+        else {}
+    )
+
+
+def read(path: PathLike) -> tuple[Fit, dict[str, Any]]:
+    """The fit in a file, and the `estimator` that was saved with it."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no model file {path}.")
+    try:
+        with xr.open_datatree(Path(path), engine="h5netcdf") as tree:
+            found = int(tree.attrs["bnnstan_format"])
+            if found > FORMAT:
+                raise InputError(
+                    f"{path} has format {found}, from a newer bnnstan. Upgrade to read it."
+                )
+            description, source, parameters = (
+                tree.attrs["model"],
+                tree.attrs["stan_source"],
+                _arrays(tree, "posterior"),
+            )
+            if _checksum(description, source, parameters) != tree.attrs["sha256"]:
+                raise ValueError("its checksum does not match")
+            stats, traces, training = _arrays(tree, "sample_stats"), _arrays(tree, "optimisation"), None
+            if "observed_data" in tree:
+                y, given = tree["observed_data/y"], _arrays(tree, "constant_data")
+                training = Observations(
+                    given["inputs"], y.to_numpy(), given["case_weight"], y["row"].to_numpy()
+                )
+        saved = json.loads(description)
+        encoder, target = Encoder.from_dict(saved["encoder"]), Target(**saved["target"])
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{path} is damaged, or is not a bnnstan model ({error}).") from error
+    design = Design(parse_program(source), saved["constants"], encoder, target)
+    facts = (saved["used"], saved["is_markov"], saved["notes"], training, saved["training_rows"])
+    return Fit(design, parameters, stats, traces, *facts), saved["estimator"]

@@ -1,0 +1,373 @@
+"""BNNRegressor: the one public way to fit."""
+
+import io
+import math
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from bnnstan import __version__, options
+from bnnstan.data import inputs
+from bnnstan.data.names import without_repeated_columns
+from bnnstan.data.scaling import Target
+from bnnstan.engine.program import Program, read_program
+from bnnstan.engine.toolchain import get_toolchain
+from bnnstan.errors import DataWarning, InputError
+from bnnstan.files import STAN_FOLDER, PathLike, replacing
+from bnnstan.limits import STORED_VALUES, require_within
+from bnnstan.methods import METHODS, NEED_EXECUTABLE
+from bnnstan.methods.common import Draws
+from bnnstan.posterior import effects, scores, storage
+from bnnstan.posterior.consistency import check_consistency
+from bnnstan.posterior.diagnostics import Diagnostics, diagnose
+from bnnstan.posterior.fit import Design, Fit
+from bnnstan.posterior.predictive import Predictive
+
+# Training rows are kept up to this many values for each per-row group of the netCDF file.
+_KEPT_VALUES = 1_000_000
+
+
+class BNNRegressor(RegressorMixin, BaseEstimator):
+    """Bayesian neural-network regression on a Stan program. Every option has a default.
+
+    Parameters
+    ----------
+    method : "mclmc", "nuts", "hmc" or "advi"
+    likelihood : "adaptive", "gaussian", "student_t" or "heteroscedastic"
+        "adaptive" learns whether the noise is heavy-tailed and whether it varies with the inputs.
+    hidden : "auto" or the widths of the hidden layers
+        "auto" grows with the number of rows; () is linear regression.
+    prior : "learned" or "isotropic"
+        A learned scale for each input and layer, or normal(0, prior_scale) on every weight.
+    prior_scale : float
+    nu : float or None
+        Fixes the degrees of freedom of "student_t".
+    effort : float
+        Multiplies the number of steps, and so the time.
+    chains, warmup, draws : int or None
+        None leaves them to the method. `draws` is for each chain; for ADVI, `warmup` is its iterations.
+    max_depth : int or None
+        NUTS's limit on tree depth.
+    step_size, leapfrog_steps : float, int or None
+        Static HMC's settings.
+    full_rank : bool
+        ADVI with a full covariance matrix.
+    minibatch : bool or None
+        Whether "mclmc" takes its gradients from one block of rows at a time. None decides by table size.
+    categorical : column names, or positions in an array
+        Columns to treat as categories whatever they hold.
+    log_target : bool
+        Model log(y). Predictions and scores stay in y's own units.
+    stan_file : path or None
+        Your own Stan program, in place of `likelihood`.
+    stan_data : dict or None
+        Values for data that your program adds.
+    n_jobs : int or None
+        Threads. None uses all cores. It does not change the result.
+    threads_per_chain : int or None
+        None uses the threads that the chains leave idle. It does not change the result.
+    progress : bool or None
+        None shows progress bars on a terminal only.
+    random_state : int or None
+
+    Attributes
+    ----------
+    idata_ : ArviZ data, as the installed ArviZ reads it from the saved file.
+    settings_ : dict of what was used, with every default resolved.
+    notes_ : list of what was done to the data, and of dropped chains.
+    """
+
+    def __init__(
+        self,
+        method: str = "mclmc",
+        likelihood: str = "adaptive",
+        hidden: str | Sequence[int] = "auto",
+        *,
+        prior: str = "learned",
+        prior_scale: float = 1.0,
+        nu: float | None = None,
+        effort: float = 1.0,
+        chains: int | None = None,
+        warmup: int | None = None,
+        draws: int | None = None,
+        max_depth: int | None = None,
+        step_size: float | None = None,
+        leapfrog_steps: int | None = None,
+        full_rank: bool = False,
+        minibatch: bool | None = None,
+        categorical: Sequence[Hashable] = (),
+        log_target: bool = False,
+        stan_file: PathLike | None = None,
+        stan_data: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+        threads_per_chain: int | None = None,
+        progress: bool | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.method = method
+        self.likelihood = likelihood
+        self.hidden = hidden
+        self.prior = prior
+        self.prior_scale = prior_scale
+        self.nu = nu
+        self.effort = effort
+        self.chains = chains
+        self.warmup = warmup
+        self.draws = draws
+        self.max_depth = max_depth
+        self.step_size = step_size
+        self.leapfrog_steps = leapfrog_steps
+        self.full_rank = full_rank
+        self.minibatch = minibatch
+        self.categorical = categorical
+        self.log_target = log_target
+        self.stan_file = stan_file
+        self.stan_data = stan_data
+        self.n_jobs = n_jobs
+        self.threads_per_chain = threads_per_chain
+        self.progress = progress
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def compile(self) -> Self:
+        """Build the Stan program now. Otherwise the first `fit` does."""
+        options.check_options(self)
+        self._program().compile(executable=self.method in NEED_EXECUTABLE)
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a data frame or array, in its own units. A weight of 2 is the same as a row given twice."""
+        if y is None:
+            raise InputError("BNNRegressor requires y to be passed, but the target y is None.")
+        table = inputs.as_table(X)
+        design, observed, merged, notes = self._prepare(table, y, sample_weight)
+        design.program.compile(executable=self.method in NEED_EXECUTABLE)
+        model = design.model(merged)
+        if self.stan_file is not None:
+            check_consistency(model)
+        seed = options.draw_seed(self.random_state)
+        draws = METHODS[self.method](model, options.method_settings(self), seed)
+        for note in draws.notes:
+            warnings.warn(note, stacklevel=2)
+        self.fit_ = self._assemble(design, draws, seed, observed, [*notes, *draws.notes])
+        self._remember_inputs(list(table.columns), inputs.has_names(X))
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predictive mean."""
+        return self.predict_distribution(X).mean
+
+    def predict_distribution(self, X: Any) -> Predictive:
+        """Columns are matched by name if both tables have names, and by position otherwise."""
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        codes = self._codes(X)
+        return Predictive(self.fit_, codes, options.workers(self.n_jobs), index)
+
+    def scores(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
+        """MSE, RMSE, NLL, CRPS, and the coverage and width of 50 to 95% intervals."""
+        return scores.score(self.predict_distribution(X), y, sample_weight)
+
+    def effect(self, column: Hashable, X: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """The mean prediction, with a credible band, as `column` varies in the rows of `X`.
+
+        Without `X`, the training rows are used. The effect is an association, not a cause.
+        """
+        return effects.effect(self._checked_fit(), column, self._background(X), level)
+
+    def importance(self, X: Any = None, level: float = 0.95) -> pd.DataFrame:
+        """How far each column moves the mean prediction, in y's units, largest first."""
+        return effects.importance(self._checked_fit(), self._background(X), level)
+
+    def training_data(self) -> tuple[pd.DataFrame, pd.Series]:
+        """The training rows that the model keeps: all of a small table, a random part of a large one."""
+        fit = self._checked_fit()
+        table = fit.design.encoder.decode(self._background(None))
+        assert fit.training is not None
+        return table, pd.Series(fit.training.y, name=fit.design.target.name)
+
+    def diagnostics(self) -> Diagnostics:
+        """R-hat, ESS, sampler statistics, PSIS-LOO and a verdict. Print it to read it."""
+        return diagnose(self._checked_fit())
+
+    def sample_prior(self, X: Any, y: Any = None, size: int = 100) -> np.ndarray:
+        """Prior predictive outcomes, `size` by rows, with no need to fit first.
+
+        `y` only sets the units; without it they are standard deviations of the target.
+        """
+        table = inputs.as_table(X)
+        design, observed, _, _ = self._prepare(table, y, None)
+        seed = options.draw_seed(self.random_state)
+        settings = replace(options.method_settings(self), effort=1.0, chains=None, warmup=None, draws=None)
+        fit = self._assemble(design, METHODS["mclmc"](design.model(), settings, seed), seed, observed, [])
+        return Predictive(fit, observed.codes).sample(size, seed)
+
+    def save(
+        self, path: PathLike, training_data: bool = True, predict: Any = None, level: float = 0.95
+    ) -> None:
+        """Write one netCDF file, which is both the ArviZ data and the whole model.
+
+        `training_data=False` leaves out the training rows. `predict` is a table whose
+        predictions, with intervals at `level`, are stored too.
+        """
+        check_is_fitted(self)
+        fit, new_codes = self.fit_ if training_data else replace(self.fit_, training=None), None
+        if predict is not None:
+            new_codes = self._codes(predict)
+            stored = len(new_codes) * math.prod(fit.chains_and_draws)
+            require_within(
+                stored, STORED_VALUES // 4, "predictive draws to store", "Write a CSV file instead."
+            )
+        with replacing(path) as scratch:
+            scratch.write_bytes(storage.to_bytes(fit, self._description(), new_codes, level))
+
+    @property
+    def idata_(self) -> Any:
+        check_is_fitted(self)
+        import arviz
+
+        # Kept on the fit, whose caches are not pickled and end with it.
+        cache = vars(self.fit_)
+        if "idata" not in cache:
+            cache["idata"] = arviz.from_netcdf(io.BytesIO(storage.to_bytes(self.fit_, self._description())))
+        return cache["idata"]
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        return dict(self._checked_fit().used)
+
+    @property
+    def notes_(self) -> list[str]:
+        return list(self._checked_fit().notes)
+
+    def _program(self) -> Program:
+        return read_program(self.stan_file or STAN_FOLDER / f"{self.likelihood}.stan")
+
+    def _prepare(
+        self, table: pd.DataFrame, y: Any, sample_weight: Any
+    ) -> tuple[Design, inputs.Observations, inputs.Observations, list[str]]:
+        """All that can be refused is refused here, before any compile."""
+        options.check_options(self)
+        name = "y" if getattr(y, "name", None) is None else str(y.name)
+        weights = inputs.as_weights(sample_weight, len(table))
+        values = np.ones(len(table)) if y is None else inputs.as_vector(y, len(table), "y")
+        if y is not None:
+            inputs.require_usable_target(values[weights > 0], name, self.log_target)
+        marked = [self.categorical] if isinstance(self.categorical, str) else self.categorical or ()
+        categorical = [inputs.column_name(table, each) for each in marked]
+        is_network = options.hidden_widths(self.hidden, 1) != ()
+        encoder, observed, merged, notes = inputs.encode_training(
+            table, values, weights, categorical, is_network
+        )
+        widths = options.hidden_widths(self.hidden, len(merged.y))
+        constants = options.stan_constants(self, len(encoder.feature_names), widths)
+        program = self._program()
+        if y is None:
+            target = Target(name, 0.0, 1.0, self.log_target, 1.0)
+        else:
+            target = Target.fit(name, merged.y, self.log_target, standardise="y_raw" not in program.inputs)
+            notes += inputs.target_notes(observed.y, name)
+        design = Design(program, constants, encoder, target)
+        empty = design.model()
+        program.select(empty.data(empty.rows))
+        for note in notes:
+            warnings.warn(note, DataWarning, stacklevel=3)
+        return design, observed, merged, notes
+
+    def _assemble(
+        self, design: Design, draws: Draws, seed: int, observed: inputs.Observations, notes: list[str]
+    ) -> Fit:
+        positions = draws.positions
+        chains, length, dimension = positions.shape
+        pooled = design.model().constrain(positions.reshape(-1, dimension))
+        parameters = {name: value.reshape(chains, length, *value.shape[1:]) for name, value in pooled.items()}
+        used = {
+            "method": self.method,
+            "likelihood": self.likelihood if self.stan_file is None else Path(self.stan_file).name,
+            "hidden": design.constants["width"],
+            "prior": self.prior,
+            "parameters": dimension,
+            **draws.used,
+            "seed": seed,
+            "bnnstan": __version__,
+            "cmdstan": ".".join(map(str, get_toolchain().version)),
+        }
+        rows = len(observed.y)
+        most = max(100, _KEPT_VALUES // max(chains * length, observed.codes.shape[1]))
+        kept = observed.take(np.sort(np.random.default_rng(seed).permutation(rows)[:most]))
+        stats, traces = draws.stacked("stats"), draws.stacked("traces")
+        return Fit(design, parameters, stats, traces, used, draws.is_markov, notes, kept, rows)
+
+    def _remember_inputs(self, names: list[str], are_given: bool) -> None:
+        self._input_names = names
+        self.n_features_in_ = len(names)
+        vars(self).pop("feature_names_in_", None)
+        if are_given:
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _checked_fit(self) -> Fit:
+        check_is_fitted(self)
+        return self.fit_
+
+    def _background(self, X: Any) -> np.ndarray:
+        if X is not None:
+            return self._codes(X)
+        if self.fit_.training is None:
+            raise InputError("This model was saved without its training rows, so it needs a table.")
+        return self.fit_.training.codes
+
+    def _codes(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        table = inputs.as_table(X)
+        encoder = self.fit_.design.encoder
+        # A model fitted to an array has named its columns x0, x1 and so on.
+        knows_names = hasattr(self, "feature_names_in_") or all(
+            each.name in table for each in encoder.columns
+        )
+        if not (inputs.has_names(X) and knows_names):
+            if table.shape[1] != self.n_features_in_:
+                raise InputError(
+                    f"X has {table.shape[1]} features, but BNNRegressor is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
+            table = table.set_axis(self._input_names, axis=1)
+        codes = encoder.read(without_repeated_columns(table))
+        encoder.warn_of_unknown(codes)
+        return codes
+
+    def _description(self) -> dict[str, Any]:
+        # A path belongs to one machine; the file holds the program's source instead.
+        stan_file = self.stan_file and Path(self.stan_file).name
+        parameters = self.get_params() | {"stan_file": stan_file, "random_state": self.fit_.used["seed"]}
+        return {
+            "parameters": parameters,
+            "inputs": self._input_names,
+            "named": hasattr(self, "feature_names_in_"),
+        }
+
+
+def load(path: PathLike) -> BNNRegressor:
+    """The model in a file that `save` wrote. Its Stan program is compiled if the cache lacks it."""
+    fit, saved = storage.read(path)
+    # JSON has no tuples. The number of threads belongs to the machine that fitted it.
+    parameters = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in saved["parameters"].items()
+    }
+    model = BNNRegressor(**parameters | {"n_jobs": None})
+    model.fit_ = fit
+    model._remember_inputs(saved["inputs"], saved["named"])
+    # Does the one-off work now, so that the first prediction is as quick as the rest.
+    _ = fit.noise
+    return model

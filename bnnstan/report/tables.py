@@ -1,0 +1,47 @@
+"""Tables of scores, and CSV files in which text stays text."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from bnnstan.files import PathLike, replacing
+
+
+def as_text(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    if math.isnan(value):
+        return "not available"
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def means_and_errors(results: pd.DataFrame, by: str | list[str], scores: Sequence[str]) -> pd.DataFrame:
+    """Each score's mean, then its standard error as `<score>_se`."""
+    grouped = results.groupby(by, sort=False)[list(scores)]
+    return grouped.mean().join(grouped.sem(), rsuffix="_se")
+
+
+def _plus_minus(error: float) -> str:
+    return "" if math.isnan(error) else f" ± {as_text(float(f'{error:.2g}'))}"
+
+
+def with_errors(summary: pd.DataFrame) -> pd.DataFrame:
+    """The result of `means_and_errors` as text."""
+    scores = [name for name in summary if f"{name}_se" in summary]
+    return pd.DataFrame(
+        {name: summary[name].map(as_text) + summary[f"{name}_se"].map(_plus_minus) for name in scores}
+    )
+
+
+def _inert(cell: Any) -> Any:
+    # A spreadsheet would run it as a formula. A signed number is harmless.
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula and not cell.lstrip("+-").replace(".", "", 1).isdecimal() else cell
+
+
+def write_csv(table: pd.DataFrame, path: PathLike) -> None:
+    safe = table.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(_inert))
+    with replacing(path) as scratch:
+        safe.rename(columns=_inert).to_csv(scratch, index=False)

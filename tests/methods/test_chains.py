@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from helpers import quick, wavy
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.integrate import solve_ivp
+
+from bnnstan.choices import METHODS
+from bnnstan.methods import mclmc
+from bnnstan.methods.common import Chain
+from bnnstan.methods.microcanonical import kick
+
+
+def weights(rows=40, **options):
+    return (
+        quick(likelihood="gaussian", **{"effort": 0.02, **options}).fit(*wavy(rows)).fit_.parameters["W_in"]
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_seed_alone_decides_the_result(method):
+    first = weights(method=method, n_jobs=1)
+    assert np.array_equal(first, weights(method=method, n_jobs=2))
+    assert not np.allclose(first, weights(method=method, random_state=1))
+    assert not np.allclose(first[0], first[1])
+
+
+@pytest.mark.parametrize("options", [{"method": "mclmc"}, {"method": "nuts", "max_depth": 3}], ids=str)
+def test_threads_within_a_chain_do_not_change_the_result(options):
+    one, two = (weights(4500, chains=1, threads_per_chain=threads, **options) for threads in (1, 2))
+    assert np.array_equal(one, two)
+
+
+def test_hmc_takes_the_step_size_and_count_it_is_given():
+    """On a Gaussian, half a period of the motion mirrors each draw, and any other length does not."""
+
+    def lag_one_correlation(steps):
+        flat = {"likelihood_weight": 0}
+        model = quick(method="hmc", likelihood="gaussian", hidden=(), prior="isotropic", stan_data=flat)
+        model.set_params(warmup=1000, draws=200, step_size=0.1, leapfrog_steps=steps).fit(*wavy(20))
+        assert_allclose(model.fit_.stats["step_size"], 0.1)
+        slope = model.fit_.parameters["W_out"][0, :, 0, 0]
+        return np.corrcoef(slope[1:], slope[:-1])[0, 1]
+
+    assert lag_one_correlation(31) < -0.8
+    assert abs(lag_one_correlation(16)) < 0.4
+
+
+def test_advi_keeps_a_rising_elbo():
+    elbo = quick(method="advi", likelihood="gaussian").fit(*wavy(100)).idata_["optimisation"]["elbo"].values
+    assert np.all(elbo[:, -10:].mean(axis=1) > elbo[:, 0])
+
+
+@given(st.integers(2, 30), st.floats(0.01, 3), st.integers(0, 1000))
+def test_a_kick_solves_the_equation_of_motion(dimension, time, seed):
+    velocity, slope = np.random.default_rng(seed).normal(size=(2, dimension))
+    velocity /= np.linalg.norm(velocity)
+
+    def motion(_, state):
+        power = state[:-1] @ slope
+        return np.r_[(slope - power * state[:-1]) / (dimension - 1), power]
+
+    exact = solve_ivp(motion, (0, time), np.r_[velocity, 0], rtol=1e-10, atol=1e-12).y[:, -1]
+    assert_allclose(np.hstack(kick(velocity, slope, np.linalg.norm(slope), time)), exact, atol=1e-6)
+
+
+def test_stuck_chains_are_found():
+    def chain(level, undone=0):
+        lp = level + np.random.default_rng(0).normal(0, 5, 50)
+        return Chain(np.empty((50, 2)), {"lp": lp, "undone_steps": np.full(50, undone)})
+
+    assert mclmc.find_stuck([chain(0), chain(-20), chain(10)], rows=100, thinning=10) == {}
+    assert set(mclmc.find_stuck([chain(0), chain(-500), chain(0, undone=9), chain(5)], 100, 10)) == {1, 2}
+
+
+def test_a_dropped_chain_is_recorded(monkeypatch):
+    monkeypatch.setattr(mclmc, "find_stuck", lambda *_: {1: "most of its steps failed"})
+    with pytest.warns(UserWarning, match="Chain 2 of 3 was dropped"):
+        model = quick(chains=3).fit(*wavy(40))
+    assert model.fit_.chains_and_draws[0] == 2
+    assert model.diagnostics().dropped_chains == 1
+    assert "was dropped" in model.notes_[-1]
