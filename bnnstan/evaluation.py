@@ -104,7 +104,7 @@ def evaluate(
         effort=min(0.3, model.effort),
         **{name: getattr(model, name) for name in ("categorical", "log_target", "n_jobs", "progress")},
     )
-    results = []
+    results: list[dict[str, Any]] = []
     for fold, (train, test) in enumerate(splits, start=1):
         _log.info("Fold %d of %d", fold, len(splits))
         for name, template in (("bnnstan", model), ("linear", baseline)):

@@ -75,7 +75,7 @@ def stan_constants(options: "BNNRegressor", features: int, widths: tuple[int, ..
     limits.require_within(weights, limits.WEIGHTS, "weights in this network", "Use fewer or narrower layers.")
     if options.full_rank:
         limits.require_within(weights, limits.FULL_RANK_WEIGHTS, "weights for full-rank ADVI")
-    stored = weights * (options.chains or 4) * (options.draws or 100)
+    stored = weights * ((options.chains or 8) * options.draws if options.draws else 600)
     limits.require_within(stored, limits.STORED_VALUES, "values to store (weights times chains times draws)")
     return {
         "D": features,

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from bnnstan import __version__, options
 from bnnstan.data import inputs
 from bnnstan.data.names import without_repeated_columns
-from bnnstan.data.scaling import Target
+from bnnstan.data.scaling import Target, rounding_error
 from bnnstan.engine.program import Program, read_program
 from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.errors import DataWarning, InputError
@@ -278,6 +278,9 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         else:
             target = Target.fit(name, merged.y, self.log_target, standardise="y_raw" not in program.inputs)
             notes += inputs.target_notes(observed.y, name)
+            if "noise_floor" not in (self.stan_data or {}):
+                # Otherwise the noise could shrink to a spike on each common value.
+                constants["noise_floor"] += rounding_error(target.encode(merged.y))
         design = Design(program, constants, encoder, target)
         empty = design.model()
         program.select(empty.data(empty.rows))
@@ -312,7 +315,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
     def _remember_inputs(self, names: list[str], are_given: bool) -> None:
         self._input_names = names
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if are_given:
             self.feature_names_in_ = np.array(names, dtype=object)
 
@@ -361,11 +364,11 @@ def load(path: PathLike) -> BNNRegressor:
     """The model in a file that `save` wrote. Its Stan program is compiled if the cache lacks it."""
     fit, saved = storage.read(path)
     # JSON has no tuples. The number of threads belongs to the machine that fitted it.
-    parameters = {
+    parameters: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
         for name, value in saved["parameters"].items()
     }
-    model = BNNRegressor(**parameters | {"n_jobs": None})
+    model = BNNRegressor(**parameters).set_params(n_jobs=None, threads_per_chain=None)
     model.fit_ = fit
     model._remember_inputs(saved["inputs"], saved["named"])
     # Does the one-off work now, so that the first prediction is as quick as the rest.

@@ -23,7 +23,7 @@ model {
   #include include/priors.stan
   target += prior_weight * normal_lpdf(sigma | 0, noise_prior_scale);
   target += prior_weight * normal_lpdf(noise_spread | 0, 1);
-  target += prior_weight * gamma_lpdf(nu - 2 | 2, 0.1);
+  target += prior_weight * gamma_lpdf(nu - 2 | 10, 0.5);  // near 20, or hard rows pass for outliers
 
   #include include/forward.stan
   vector[N] row_sigma = noise_head(f[:, 2], sigma, noise_spread, noise_floor);

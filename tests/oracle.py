@@ -13,7 +13,7 @@ def network(p, X, widths, learned, activation=np.tanh):
             biases.append(p["b_hidden"][layer - 1][: widths[layer]])
     h = X * p["input_scale"] if learned else X
     for layer, (W, b) in enumerate(zip([*weights, p["W_out"]], [*biases, p["b_out"]], strict=True)):
-        gain = p["layer_scale"][layer] / np.sqrt(len(W)) if learned else 1
+        gain = 3 * p["layer_scale"][layer] / np.sqrt(len(W)) if learned else 1
         h = (activation(h) if layer else h) @ (gain * W) + b
     return h
 
@@ -32,11 +32,11 @@ def log_posterior(likelihood, p, rows, c):
     """Up to a constant, and with the Jacobian of each lower bound."""
     total = rows["case_weight"] @ distribution(likelihood, p, rows["X"], c).logpdf(rows["y"])
     bounded = {
-        "input_scale": (0, stats.t(3)),
-        "layer_scale": (0, stats.lognorm(1)),
+        "input_scale": (0, stats.t(5)),
+        "layer_scale": (0, stats.lognorm(0.4)),
         "sigma": (0 if "noise_spread" in p else c["noise_floor"], stats.norm(0, c["noise_prior_scale"])),
         "noise_spread": (0, stats.norm()),
-        "nu": (2, stats.gamma(2, scale=10)),
+        "nu": (2, stats.gamma(10, scale=2) if likelihood == "adaptive" else stats.gamma(2, scale=10)),
     }
     for name, value in p.items():
         if name in bounded:

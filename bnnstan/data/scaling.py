@@ -25,6 +25,14 @@ def soften_extremes(standardised: np.ndarray) -> np.ndarray:
     return standardised.clip(-_EXTREME, _EXTREME) + np.sign(standardised) * np.log1p(beyond)
 
 
+def rounding_error(values: np.ndarray) -> float:
+    """The sd of rounding to the target's steps if one value is common, as in ratings and counts; else 0."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 2 or counts.max() < max(5, 0.1 * len(values)):
+        return 0.0
+    return float(np.sort(np.abs(distinct - distinct[counts.argmax()]))[1] / np.sqrt(12))
+
+
 @dataclass(frozen=True)
 class Target:
     """The map between the user's y and the Stan program's."""

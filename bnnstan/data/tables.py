@@ -79,7 +79,7 @@ def _read_sheet(path: Path, sheet: str | None) -> tuple[pd.DataFrame, None]:
         if sheet is not None:
             require_choice("sheet", sheet, book.sheet_names)
         names = book.sheet_names if sheet is None else [sheet]
-        grids = {name: book.parse(name, header=None, dtype=str, na_filter=False) for name in names}
+        grids = {name: pd.read_excel(book, name, header=None, dtype=str, na_filter=False) for name in names}
     filled = [name for name, grid in grids.items() if grid.size]
     # A sheet of notes has one column.
     tables = [name for name in filled if grids[name].shape[1] > 1] or filled

@@ -41,14 +41,12 @@ class Output:
     stats: dict[str, np.ndarray]
     folder: Path
 
-    @property
-    def metric_file(self) -> Path:
-        return self.folder / "draws_metric.json"
-
-    @property
-    def step_size(self) -> float:
-        """As warm-up left it. The run needs `save_metric=1`."""
-        return float(json.loads(self.metric_file.read_text())["stepsize"])
+    def tuning(self) -> tuple[float, Path]:
+        """The step size that warm-up left, and a file with its metric. The run needs `save_metric=1`."""
+        saved = json.loads((self.folder / "draws_metric.json").read_text())
+        # CmdStan cannot read back the other entries that it wrote.
+        _write_json(self.folder / "metric.json", {"inv_metric": saved["inv_metric"]})
+        return float(saved["stepsize"]), self.folder / "metric.json"
 
     @property
     def elbo(self) -> np.ndarray:
@@ -57,19 +55,27 @@ class Output:
 
 @dataclass(frozen=True)
 class CmdStan:
-    model: Model
+    blocks: int
     executable: Path
     folder: Path
     threads: int
     """For each chain."""
 
     def run(
-        self, arguments: list[str], start: np.ndarray, rng: np.random.Generator, advance: Advance
+        self,
+        arguments: list[str],
+        start: np.ndarray,
+        rng: np.random.Generator,
+        advance: Advance,
+        units: np.ndarray | None = None,
     ) -> Output:
-        """One chain. `arguments` are CmdStan's own, from the method's name on."""
+        """One chain. `arguments` are CmdStan's own, from the method's name on.
+
+        CmdStan sees each unconstrained coordinate as a distance from `start`, in `units`.
+        """
         folder = Path(tempfile.mkdtemp(dir=self.folder))
-        parameters = self.model.constrain(start[None])
-        _write_json(folder / "start.json", {name: value[0] for name, value in parameters.items()})
+        units = np.ones_like(start) if units is None else units
+        _write_json(folder / "data.json", {"blocks": self.blocks, "origin": start, "unit": units})
         reached = 0
 
         def watch(output: str) -> None:
@@ -83,7 +89,7 @@ class CmdStan:
             [
                 self.executable,
                 *arguments,
-                *("data", "file=../data.json", "init=start.json", "random", f"seed={rng.integers(2**31)}"),
+                *("data", "file=data.json", "init=0", "random", f"seed={rng.integers(2**31)}"),
                 *("output", "file=draws.csv", "sig_figs=17", "refresh=1"),
                 *(["diagnostic_file=elbo.csv"] if is_advi else []),
                 f"num_threads={self.threads}",
@@ -94,29 +100,23 @@ class CmdStan:
             environment=os.environ | {"STAN_NUM_THREADS": str(self.threads)},
             watch=watch,
         )
-        return self._read(folder)
-
-    def _read(self, folder: Path) -> Output:
-        table = pd.read_csv(folder / "draws.csv", comment="#", float_precision="round_trip")
-        values = table[[name for name in table if name.partition(".")[0] in self.model.shapes]].to_numpy(
-            float
-        )
-        if not np.isfinite(values).all():
+        table = pd.read_csv(folder / "draws.csv", comment="#")
+        positions = start + units * table.filter(regex=r"^x\.").to_numpy(float)
+        if not np.isfinite(positions).all():
             raise StanError("A CmdStan chain wrote draws that are cut short or not finite.")
         stats = {ours: table[theirs].to_numpy() for theirs, ours in _ARVIZ_NAMES.items() if theirs in table}
         if "diverging" in stats:
             stats["diverging"] = stats["diverging"].astype(bool)
-        return Output(self.model.empty.unconstrain(values), stats, folder)
+        return Output(positions, stats, folder)
 
 
 @contextmanager
 def open_cmdstan(model: Model, threads: int) -> Iterator[CmdStan]:
     executable = model.program.executable()
     with tempfile.TemporaryDirectory(prefix="bnnstan-") as scratch:
-        _write_json(Path(scratch, "data.json"), {"blocks": model.block_count})
         for number, data in enumerate(model.block_data()):
             _write_json(Path(scratch, f"block-{number}.json"), model.program.select(data))
-        yield CmdStan(model, executable, Path(scratch), threads)
+        yield CmdStan(model.block_count, executable, Path(scratch), threads)
 
 
 def _write_json(path: Path, values: Mapping[str, Any]) -> None:

@@ -21,7 +21,6 @@ _DEFAULTS = {
     "contract_v1": 1,
     "likelihood_weight": 1.0,
     "prior_weight": 1.0,
-    "step_scale": 1.0,
     "want_location": 0,
     "want_log_lik": 0,
     "want_y_rep": 0,

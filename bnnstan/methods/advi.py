@@ -8,10 +8,23 @@ from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.warm_start import warm_start
 from bnnstan.parallel import Advance
 
-# ADVI starts with sd 1 in every coordinate, which would wreck a trained network. Measuring
-# the weights in this small unit makes that start a tight ball around the warm start.
-_STEP_SCALE = 0.003
 _ELBO_POINTS = 100
+_PROBES, _PROBE_LENGTH = 8, 1e-4
+
+
+def _units(model: Model, position: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each parameter, the sd of the round Gaussian that best fits it here: 1 / sqrt(mean curvature).
+
+    ADVI starts with sd 1 in every coordinate, which in any larger unit would wreck a trained network.
+    """
+    gradient, units = model.gradient(), np.empty(model.dimension)
+    slope = gradient(position)[1]
+    for name in np.unique(model.coordinates):
+        own = model.coordinates == name
+        directions = rng.choice([-1, 1], (_PROBES, model.dimension)) * own
+        bends = [(slope - gradient(position + _PROBE_LENGTH * each)[1]) @ each for each in directions]
+        units[own] = max(1, abs(np.mean(bends)) / (_PROBE_LENGTH * own.sum())) ** -0.5
+    return units
 
 
 def run(model: Model, settings: Settings, seed: int) -> Draws:
@@ -27,17 +40,14 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
         *("tol_rel_obj=1e-300", f"eval_elbo={max(1, iterations // _ELBO_POINTS)}", "elbo_samples=10"),
         f"output_samples={draws}",
     ]
-    rescaled = model.with_constants(step_scale=_STEP_SCALE)
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
         start = warm_start(model, settings.scaled(6000), rng, lambda _: advance(0))
-        output = cmdstan.run(arguments, rescaled.unconstrain(model.constrain(start[None]))[0], rng, advance)
+        output = cmdstan.run(arguments, start, rng, advance, _units(model, start, rng))
         # The first row is the approximation's mean, not a draw.
-        return Chain(
-            model.unconstrain(rescaled.constrain(output.positions[1:])), traces={"elbo": output.elbo}
-        )
+        return Chain(output.positions[1:], traces={"elbo": output.elbo})
 
-    with open_cmdstan(rescaled, settings.threads(chains)) as cmdstan:
+    with open_cmdstan(model, settings.threads(chains)) as cmdstan:
         results = run_chains(chain, chains, iterations, "advi", settings, seed)
     used = {"chains": chains, "iterations": iterations, "draws": draws, "family": family}
     return Draws(results, used, is_markov=False)

@@ -29,12 +29,13 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
         start = warm_start(model, settings.scaled(3000), rng, lambda _: advance(0))
         tuned = cmdstan.run(nuts_arguments(warmup, 1, tuning_depth), start, rng, advance)
-        step_size = settings.step_size or _STEP_MARGIN * tuned.step_size
+        tuned_size, metric_file = tuned.tuning()
+        step_size = settings.step_size or _STEP_MARGIN * tuned_size
         # CmdStan rounds int_time / stepsize down, so half a step keeps the count off the edge.
         arguments = [
             *("sample", "num_warmup=0", f"num_samples={draws}", "adapt", "engaged=0"),
             *("algorithm=hmc", "engine=static", f"int_time={(leapfrog_steps + 0.5) * step_size}"),
-            *(f"metric_file={tuned.metric_file}", f"stepsize={step_size}"),
+            *(f"metric_file={metric_file}", f"stepsize={step_size}"),
         ]
         output = cmdstan.run(arguments, tuned.positions[-1], rng, advance)
         return Chain(output.positions, output.stats | {"n_steps": np.full(draws, leapfrog_steps)})

@@ -11,11 +11,10 @@ from bnnstan.errors import InputError, StanError
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.microcanonical import Particle
 from bnnstan.methods.minibatch import AnchoredEstimate
-from bnnstan.methods.warm_start import warm_start
+from bnnstan.methods.warm_start import shapes_noise, train, warm_start
 from bnnstan.parallel import Advance
 
-_CHAINS = 4
-_START_STEPS, _WARMUP_STEPS, _SAMPLING_STEPS = 1500, 3500, 5000
+_START_STEPS, _WARMUP_STEPS, _SAMPLING_STEPS = 1000, 2500, 3000
 _TOTAL_DRAWS = 400
 # The squared energy error of a step, per dimension. It sets the step size, and so the bias.
 _ENERGY_VARIANCE = 0.03
@@ -24,8 +23,10 @@ _ERROR_LIMIT = 10
 _LONGEST_MEMORY = 300
 _RESCALE_EVERY = 25
 _RESCALE_WINDOW = 300
-_FULL_EFFORT_ROWS, _MINIBATCH_ROWS, _FEWEST_BLOCKS = 2000, 20_000, 10
-_MINIBATCH_START, _MINIBATCH_STEP, _MINIBATCH_MEMORY = 25_000, 1.0, 100
+_FORGET_AT = (50, 100, 200, 400)
+_FULL_EFFORT_ROWS, _FEW_CHAINS_ROWS, _MINIBATCH_ROWS = 2000, 4000, 20_000
+_FEWEST_BLOCKS = 10
+_MINIBATCH_START, _MINIBATCH_STEP, _MINIBATCH_MEMORY = 25_000, 2.0, 100
 
 _log = logging.getLogger(__name__)
 
@@ -53,19 +54,24 @@ def _usual_error(dimension: int) -> float:
     return math.sqrt(_ENERGY_VARIANCE * dimension * min(1, dimension / 100))
 
 
-def _warm_up(particle: Particle, steps: int, advance: Advance) -> float:
-    """Tune the particle's scale for each coordinate, and return the step size."""
+def _warm_up(particle: Particle, steps: int, held: np.ndarray, advance: Advance) -> float:
+    """Tune the particle's scale for each coordinate, and return the step size.
+
+    The `held` coordinates stay still for the first half.
+    """
     usual = _usual_error(len(particle.position))
-    mean_square = particle.slope**2
+    mean_square, age = particle.slope**2, 0
     log_size, late_log_sizes = math.log(0.1), []
     for step in range(steps):
         advance(1)
         if step % _RESCALE_EVERY == 0 and step < 0.85 * steps:
             # Under a Gaussian, the mean squared gradient is the precision.
-            particle.rescale(1 / np.sqrt(mean_square + 1))
+            particle.rescale(~(held & (step < steps / 2)) / np.sqrt(mean_square + 1))
         error = particle.step(math.exp(log_size), _ERROR_LIMIT * usual)
         log_size += max(0.01, 1 / (step + 5)) * max(-5, 1 - (error / usual) ** 2)
-        mean_square += (particle.slope**2 - mean_square) / min(_RESCALE_WINDOW, 2 + step / 4)
+        # Forgetting lets go of the huge gradients that a poor start has.
+        age = 0 if step in _FORGET_AT else age + 1
+        mean_square += (particle.slope**2 - mean_square) / min(_RESCALE_WINDOW, 1 + age / 4)
         if step >= 0.85 * steps - 1:
             late_log_sizes.append(log_size)
     return math.exp(np.mean(late_log_sizes))
@@ -83,7 +89,7 @@ def _sample(particle: Particle, size: float, largest_error: float, plan: _Plan, 
         kept = np.isfinite(errors)
         positions[draw] = particle.position
         stats["lp"][draw], stats["step_size"][draw] = particle.log_density, size
-        stats["energy_error"][draw] = math.sqrt(np.sum(errors[kept] ** 2) / max(1, kept.sum()))
+        stats["energy_error"][draw] = math.sqrt(np.sum(errors[kept] ** 2) / max(1, int(kept.sum())))
         stats["undone_steps"][draw] = thinning - kept.sum()
         # The step only ever shrinks, and only where the chain has come to rougher ground.
         if kept.mean() < 0.95:
@@ -110,7 +116,7 @@ def _exact_chain(
 ) -> Chain:
     start = warm_start(model, plan.start, rng, advance)
     particle = Particle(model.gradient(threads), start, _memory(model.dimension), rng)
-    size = _warm_up(particle, plan.warmup, advance)
+    size = _warm_up(particle, plan.warmup, shapes_noise(model), advance)
     return _sample(particle, size, _ERROR_LIMIT * _usual_error(model.dimension), plan, advance)
 
 
@@ -118,10 +124,12 @@ def _minibatch_chain(
     model: Model, plan: _Plan, threads: int, rng: np.random.Generator, advance: Advance
 ) -> Chain:
     """Noisy gradients hide the energy error, so the step is fixed. Unit speed drains the heat they add."""
-    start = warm_start(model, plan.start, rng, advance)
+    # The chain stays near its start, so the optimiser must learn the noise too.
+    first = plan.start // 2
+    start = train(model, warm_start(model, first, rng, advance), plan.start - first, rng, advance, frees_noise=True)
     estimate = AnchoredEstimate(model, start, rng)
     particle = Particle(estimate, start, min(_MINIBATCH_MEMORY, _memory(model.dimension)), rng)
-    size = min(_MINIBATCH_STEP, 0.1 * math.sqrt(model.dimension))
+    size = min(_MINIBATCH_STEP, 0.2 * math.sqrt(model.dimension))
     for step in range(plan.warmup):
         advance(1)
         if step % model.block_count == 0:
@@ -136,7 +144,7 @@ def _make_plan(model: Model, settings: Settings, chains: int, is_minibatch: bool
     blocks = model.block_count
     if is_minibatch:
         start = _MINIBATCH_START * math.sqrt(max(1, blocks / 80))
-        warmup, sampling = max(1000, blocks), max(2000, 4 * blocks)
+        warmup, sampling = max(1000.0, blocks), max(2000.0, 4 * blocks)
     else:
         # More rows leave less doubt about the function, so fewer passes over them are needed.
         share = min(1, math.sqrt(_FULL_EFFORT_ROWS / max(1, count(model.rows))))
@@ -153,7 +161,8 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     is_minibatch = count(model.rows) > _MINIBATCH_ROWS if settings.minibatch is None else settings.minibatch
     if is_minibatch and model.block_count < _FEWEST_BLOCKS:
         raise InputError(f"{count(model.rows):,} rows are too few for minibatches. Leave minibatch unset.")
-    chains = settings.chains or _CHAINS
+    # Chains end on different networks, and the fewer the rows, the more that disagreement matters.
+    chains = settings.chains or (8 if count(model.rows) < _FEW_CHAINS_ROWS else 4)
     plan = _make_plan(model, settings, chains, is_minibatch)
     if is_minibatch:
         _log.info("The table is large, so mclmc takes its gradients from one block of rows at a time.")

@@ -47,7 +47,9 @@ def effect(fit: Fit, name: Hashable, codes: np.ndarray, level: float) -> pd.Data
         known = codes[~np.isnan(codes[:, place]), place]
         # One extreme value would leave a single grid point for all the rest.
         low, high = np.quantile(known, [0.01, 0.99], method="nearest") if len(known) else (0, 0)
-        grid = np.linspace(*((low, high) if high > low else (column.lowest, column.highest)), _GRID_POINTS)
+        if high == low:
+            low, high = column.lowest, column.highest
+        grid = np.linspace(low, high, _GRID_POINTS)
     fit, rows = _thinned(fit), _some_rows(codes)
     draws = np.array([_mean_draws_with(fit, rows, place, value).mean(axis=1) for value in grid])
     return _summary(draws, level, pd.Index(column.decode(grid), name=column.name))

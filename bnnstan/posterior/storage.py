@@ -38,7 +38,7 @@ _DIMENSIONS = {
 def _group(variables: dict[str, Any], attrs: dict[str, Any] | None = None, **coords: Any) -> xr.Dataset:
     group = xr.Dataset(variables, attrs=attrs)
     return group.assign_coords(
-        {name: coords.get(name, np.arange(size)) for name, size in group.sizes.items()}
+        {name: coords.get(str(name), np.arange(size)) for name, size in group.sizes.items()}
     )
 
 
@@ -70,7 +70,7 @@ def _training_groups(fit: Fit, training: Observations) -> dict[str, xr.Dataset]:
         else f"a random {kept} of {fit.training_rows} training rows"
     )
     log_likelihood = fit.log_likelihood(training.codes, training.y).reshape(*fit.chains_and_draws, -1)
-    variables = {
+    variables: dict[str, Any] = {
         "observed_data": {"y": ("row", training.y)},
         "constant_data": {
             "inputs": (("row", "column"), training.codes),

@@ -17,7 +17,6 @@ real<lower=0> noise_prior_scale;      // prior scale of the noise
 
 real<lower=0> likelihood_weight;      // 0 gives the prior
 real<lower=0> prior_weight;           // 0 gives maximum likelihood
-real<lower=0> step_scale;             // unit of the unconstrained weights; leaves the posterior as it is
 
 int<lower=0, upper=1> want_location;  // which generated quantities to compute
 int<lower=0, upper=1> want_log_lik;

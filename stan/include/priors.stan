@@ -8,5 +8,5 @@ for (l in 1:(L - 1)) {
 target += prior_weight * -0.5 * sum_of_squares / square(prior_scale);
 
 // Heavy tails let a few inputs matter much while the rest shrink away.
-target += prior_weight * student_t_lpdf(input_scale | 3, 0, 1);
-target += prior_weight * lognormal_lpdf(layer_scale | 0, 1);
+target += prior_weight * student_t_lpdf(input_scale | 5, 0, 1);
+target += prior_weight * lognormal_lpdf(layer_scale | 0, 0.4);

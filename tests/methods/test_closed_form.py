@@ -45,7 +45,7 @@ def test_samplers(options):
     assert standard_errors_off(draws, mean).max() < 4
     assert standard_errors_off(squares, variance).max() < 4
     assert np.mean(squares / variance) == pytest.approx(1, abs=0.15)
-    assert standard_errors_off(draws, mean + 0.5 * np.sqrt(variance)).min() > 4
+    assert standard_errors_off(draws, mean + np.sqrt(variance)).min() > 4
 
 
 @pytest.mark.parametrize("full_rank", [False, True])

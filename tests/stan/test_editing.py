@@ -75,11 +75,11 @@ def test_an_edited_include_changes_the_program(folder):
 
 
 @pytest.mark.parametrize(
-    "mistake", ["lognormal_lpdf(layer_scale | 0, 1;", "lognormal_lpdf(layer_skale | 0, 1);"]
+    "mistake", ["lognormal_lpdf(layer_scale | 0, 0.4;", "lognormal_lpdf(layer_skale | 0, 1);"]
 )
 def test_an_error_names_the_users_file_and_line(folder, mistake):
     priors = folder / "include" / "priors.stan"
-    replace(priors, "lognormal_lpdf(layer_scale | 0, 1);", mistake)
+    replace(priors, "lognormal_lpdf(layer_scale | 0, 0.4);", mistake)
     line = 1 + priors.read_text().partition(mistake)[0].count("\n")
     with pytest.raises(bnnstan.StanError, match=rf"my programs/include/priors\.stan', line {line}\b"):
         quick(stan_file=folder / "gaussian.stan").fit(*wavy(20))
@@ -98,7 +98,7 @@ def test_added_data_must_be_given():
 
 def test_losing_the_fast_layout_is_reported(folder):
     replace(folder / "include" / "priors.stan", "sum(square(W_in))", "sum(columns_dot_self(W_in))")
-    with pytest.warns(bnnstan.StanWarning, match="fast memory layout.*columns_dot_self"):
+    with pytest.warns(bnnstan.StanWarning, match="fast memory layout.*W_in"):
         read_program(folder / "gaussian.stan")
 
 

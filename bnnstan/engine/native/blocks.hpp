@@ -1,6 +1,8 @@
 // The mean log density of several instances of a program, spread over threads. It holds no model logic.
 // reduce_sum is called here because, called in Stan, it takes the fast memory layout from all weights.
 #pragma once
+#include "aligned_arena.hpp"
+
 #include <stan/model/model_header.hpp>
 
 #include <vector>

@@ -10,11 +10,12 @@ COMPILE = $(COMPILE.cpp) -fPIC -fvisibility=hidden -w $(TUNING)
 ifeq ($(OS),Linux)
 # A process can hold only one libstdc++.so, and Python may have loaded an older
 # one than this compiler needs. So libstdc++, and TBB that uses it, are linked in.
+# TBB zeroes objects before constructing them, which GCC drops without -flifetime-dse=1.
 TBB_SOURCES := $(filter-out tbb_bind.cpp,$(notdir $(wildcard $(TBB)/src/tbb/*.cpp))) rml_tbb.cpp
 TBB_OBJECTS := $(patsubst %.cpp,$(WORK)/tbb_%.o,$(TBB_SOURCES))
 COMPILE_TBB = $(CXX) -c -O1 -std=c++14 -fPIC -w -pthread -D__TBB_BUILD=1 -DUSE_PTHREAD -DTBB_SUPPRESS_DEPRECATED_MESSAGES \
   -D__TBB_TSX_AVAILABLE=0 -D__TBB_DYNAMIC_LOAD_ENABLED=0 -D__TBB_WEAK_SYMBOLS_PRESENT=0 \
-  $(if $(filter gcc,$(CXX_TYPE)),-flifetime-dse=1) \
+  $(if $(filter clang,$(CXX_TYPE)),,-flifetime-dse=1) \
   -I$(TBB)/include -I$(TBB)/src -I$(TBB)/src/rml/include -I$(WORK)
 RUNTIME = $(WORK)/tbb.o
 RUNTIME_FLAGS = -static-libstdc++ -Wl,--exclude-libs,ALL -Wl,--as-needed -pthread -ldl
