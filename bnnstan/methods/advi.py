@@ -5,11 +5,14 @@ import numpy as np
 from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.model import Model
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
-from bnnstan.methods.warm_start import warm_start
+from bnnstan.methods.settling import settled_start
 from bnnstan.parallel import Advance
 
 _ELBO_POINTS = 100
 _PROBES, _PROBE_LENGTH = 8, 1e-4
+# With about as many weights as rows, the best mean-field fit inflates the noise many times over. A smaller
+# unit keeps the means near the warm start, while the sds, which move on a log scale, still adapt freely.
+_MEAN_FIELD_REACH = 0.1
 
 
 def _units(model: Model, position: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -28,12 +31,13 @@ def _units(model: Model, position: np.ndarray, rng: np.random.Generator) -> np.n
 
 
 def run(model: Model, settings: Settings, seed: int) -> Draws:
-    chains = settings.chains or 2
+    chains = settings.chains or 4
     iterations = settings.warmup or settings.scaled(10_000, least=_ELBO_POINTS)
     draws = settings.draws or 400 // chains or 1
     family = "fullrank" if settings.full_rank else "meanfield"
     # Full rank moves a whole row of the Cholesky factor at each step, so its steps must be smaller.
     eta = min(1.0, 3 / np.sqrt(model.dimension)) if settings.full_rank else 1.0
+    reach = 1.0 if settings.full_rank else _MEAN_FIELD_REACH
     # The tolerance is never met, since the stopping rule fires early on a noisy ELBO.
     arguments = [
         *("variational", f"algorithm={family}", f"iter={iterations}", f"eta={eta}", "adapt", "engaged=0"),
@@ -42,8 +46,8 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     ]
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start = warm_start(model, settings.scaled(6000), rng, lambda _: advance(0))
-        output = cmdstan.run(arguments, start, rng, advance, _units(model, start, rng))
+        start = settled_start(model, settings, cmdstan.threads, rng, advance)
+        output = cmdstan.run(arguments, start, rng, advance, reach * _units(model, start, rng))
         # The first row is the approximation's mean, not a draw.
         return Chain(output.positions[1:], traces={"elbo": output.elbo})
 

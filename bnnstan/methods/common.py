@@ -76,6 +76,8 @@ def run_chains(
 ) -> list[Result]:
     """Each chain has its own random stream, so the number of workers does not change the result."""
     streams = np.random.default_rng(seed).spawn(chains)
+    # A step that overflows is undone, so the warning would only alarm.
+    chain = np.errstate(over="ignore", invalid="ignore")(chain)
     # BLAS threads would compete with the chains, and their number changes how sums round.
     with threadpool_limits(1):
         at_once = max(1, settings.workers // settings.threads(chains))

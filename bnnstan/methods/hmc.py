@@ -12,7 +12,7 @@ from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.model import Model
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.nuts import nuts_arguments
-from bnnstan.methods.warm_start import warm_start
+from bnnstan.methods.settling import settled_start
 from bnnstan.parallel import Advance
 
 # NUTS averages acceptance along a trajectory, while static HMC stakes all on its end.
@@ -27,7 +27,7 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     tuning_depth = max(3, round(math.log2(leapfrog_steps)))
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start = warm_start(model, settings.scaled(3000), rng, lambda _: advance(0))
+        start = settled_start(model, settings, cmdstan.threads, rng, advance)
         tuned = cmdstan.run(nuts_arguments(warmup, 1, tuning_depth), start, rng, advance)
         tuned_size, metric_file = tuned.tuning()
         step_size = settings.step_size or _STEP_MARGIN * tuned_size

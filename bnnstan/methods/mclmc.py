@@ -11,20 +11,13 @@ from bnnstan.errors import InputError, StanError
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.microcanonical import Particle
 from bnnstan.methods.minibatch import AnchoredEstimate
-from bnnstan.methods.warm_start import shapes_noise, train, warm_start
+from bnnstan.methods.settling import largest_error, memory, settle, share_of_steps
+from bnnstan.methods.warm_start import train, warm_start
 from bnnstan.parallel import Advance
 
 _START_STEPS, _WARMUP_STEPS, _SAMPLING_STEPS = 1000, 2500, 3000
 _TOTAL_DRAWS = 400
-# The squared energy error of a step, per dimension. It sets the step size, and so the bias.
-_ENERGY_VARIANCE = 0.03
-# A step is undone if its energy error is this many times the usual one.
-_ERROR_LIMIT = 10
-_LONGEST_MEMORY = 300
-_RESCALE_EVERY = 25
-_RESCALE_WINDOW = 300
-_FORGET_AT = (50, 100, 200, 400)
-_FULL_EFFORT_ROWS, _FEW_CHAINS_ROWS, _MINIBATCH_ROWS = 2000, 4000, 20_000
+_FEW_CHAINS_ROWS, _MINIBATCH_ROWS = 4000, 20_000
 _FEWEST_BLOCKS = 10
 _MINIBATCH_START, _MINIBATCH_STEP, _MINIBATCH_MEMORY = 25_000, 2.0, 100
 
@@ -45,39 +38,7 @@ class _Plan:
         return self.start + self.warmup + self.draws * self.thinning
 
 
-def _memory(dimension: int) -> float:
-    return min(_LONGEST_MEMORY, max(10, dimension / 2))
-
-
-def _usual_error(dimension: int) -> float:
-    # With few dimensions the step is a large part of the posterior's width, and the bias grows.
-    return math.sqrt(_ENERGY_VARIANCE * dimension * min(1, dimension / 100))
-
-
-def _warm_up(particle: Particle, steps: int, held: np.ndarray, advance: Advance) -> float:
-    """Tune the particle's scale for each coordinate, and return the step size.
-
-    The `held` coordinates stay still for the first half.
-    """
-    usual = _usual_error(len(particle.position))
-    mean_square, age = particle.slope**2, 0
-    log_size, late_log_sizes = math.log(0.1), []
-    for step in range(steps):
-        advance(1)
-        if step % _RESCALE_EVERY == 0 and step < 0.85 * steps:
-            # Under a Gaussian, the mean squared gradient is the precision.
-            particle.rescale(~(held & (step < steps / 2)) / np.sqrt(mean_square + 1))
-        error = particle.step(math.exp(log_size), _ERROR_LIMIT * usual)
-        log_size += max(0.01, 1 / (step + 5)) * max(-5, 1 - (error / usual) ** 2)
-        # Forgetting lets go of the huge gradients that a poor start has.
-        age = 0 if step in _FORGET_AT else age + 1
-        mean_square += (particle.slope**2 - mean_square) / min(_RESCALE_WINDOW, 1 + age / 4)
-        if step >= 0.85 * steps - 1:
-            late_log_sizes.append(log_size)
-    return math.exp(np.mean(late_log_sizes))
-
-
-def _sample(particle: Particle, size: float, largest_error: float, plan: _Plan, advance: Advance) -> Chain:
+def _sample(particle: Particle, size: float, error_limit: float, plan: _Plan, advance: Advance) -> Chain:
     draws, thinning = plan.draws, plan.thinning
     positions = np.empty((draws, len(particle.position)))
     stats = {name: np.empty(draws) for name in ("lp", "step_size", "energy_error", "undone_steps")}
@@ -85,7 +46,7 @@ def _sample(particle: Particle, size: float, largest_error: float, plan: _Plan, 
         errors = np.empty(thinning)
         for step in range(thinning):
             advance(1)
-            errors[step] = particle.step(size, largest_error)
+            errors[step] = particle.step(size, error_limit)
         kept = np.isfinite(errors)
         positions[draw] = particle.position
         stats["lp"][draw], stats["step_size"][draw] = particle.log_density, size
@@ -115,9 +76,8 @@ def _exact_chain(
     model: Model, plan: _Plan, threads: int, rng: np.random.Generator, advance: Advance
 ) -> Chain:
     start = warm_start(model, plan.start, rng, advance)
-    particle = Particle(model.gradient(threads), start, _memory(model.dimension), rng)
-    size = _warm_up(particle, plan.warmup, shapes_noise(model), advance)
-    return _sample(particle, size, _ERROR_LIMIT * _usual_error(model.dimension), plan, advance)
+    particle, size = settle(model, start, plan.warmup, threads, rng, advance)
+    return _sample(particle, size, largest_error(model.dimension), plan, advance)
 
 
 def _minibatch_chain(
@@ -126,9 +86,11 @@ def _minibatch_chain(
     """Noisy gradients hide the energy error, so the step is fixed. Unit speed drains the heat they add."""
     # The chain stays near its start, so the optimiser must learn the noise too.
     first = plan.start // 2
-    start = train(model, warm_start(model, first, rng, advance), plan.start - first, rng, advance, frees_noise=True)
+    start = train(
+        model, warm_start(model, first, rng, advance), plan.start - first, rng, advance, frees_noise=True
+    )
     estimate = AnchoredEstimate(model, start, rng)
-    particle = Particle(estimate, start, min(_MINIBATCH_MEMORY, _memory(model.dimension)), rng)
+    particle = Particle(estimate, start, min(_MINIBATCH_MEMORY, memory(model.dimension)), rng)
     size = min(_MINIBATCH_STEP, 0.2 * math.sqrt(model.dimension))
     for step in range(plan.warmup):
         advance(1)
@@ -146,8 +108,7 @@ def _make_plan(model: Model, settings: Settings, chains: int, is_minibatch: bool
         start = _MINIBATCH_START * math.sqrt(max(1, blocks / 80))
         warmup, sampling = max(1000.0, blocks), max(2000.0, 4 * blocks)
     else:
-        # More rows leave less doubt about the function, so fewer passes over them are needed.
-        share = min(1, math.sqrt(_FULL_EFFORT_ROWS / max(1, count(model.rows))))
+        share = share_of_steps(model)
         start, warmup, sampling = _START_STEPS * blocks, _WARMUP_STEPS * share, _SAMPLING_STEPS * share
     sampling = settings.scaled(sampling)
     draws = settings.draws or min(sampling, max(20, _TOTAL_DRAWS // chains))
@@ -168,9 +129,8 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
         _log.info("The table is large, so mclmc takes its gradients from one block of rows at a time.")
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        with np.errstate(over="ignore", invalid="ignore"):
-            walk = _minibatch_chain if is_minibatch else _exact_chain
-            return walk(model, plan, settings.threads(chains), rng, advance)
+        walk = _minibatch_chain if is_minibatch else _exact_chain
+        return walk(model, plan, settings.threads(chains), rng, advance)
 
     results = run_chains(chain, chains, plan.steps, "mclmc", settings, seed)
     stuck = find_stuck(results, count(model.rows), plan.thinning)

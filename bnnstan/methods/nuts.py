@@ -5,7 +5,7 @@ import numpy as np
 from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.model import Model
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
-from bnnstan.methods.warm_start import warm_start
+from bnnstan.methods.settling import settled_start
 from bnnstan.parallel import Advance
 
 
@@ -33,7 +33,7 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     max_depth = settings.max_depth or 8
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start = warm_start(model, settings.scaled(3000), rng, lambda _: advance(0))
+        start = settled_start(model, settings, cmdstan.threads, rng, advance)
         output = cmdstan.run(nuts_arguments(warmup, draws, max_depth), start, rng, advance)
         return Chain(output.positions, output.stats)
 

@@ -81,7 +81,9 @@ def train(
 ) -> np.ndarray:
     """Each step sees one block of rows."""
     held = np.isin(model.coordinates, _PRIOR_SCALES) | (shapes_noise(model) & (not frees_noise))
-    return adam(plain_estimate(model, rng), start, _LEARNING_RATE * natural_units(model) * ~held, steps, advance)
+    return adam(
+        plain_estimate(model, rng), start, _LEARNING_RATE * natural_units(model) * ~held, steps, advance
+    )
 
 
 def _bring_near(model: Model, start: np.ndarray, advance: Advance) -> np.ndarray:
@@ -95,7 +97,9 @@ def _bring_near(model: Model, start: np.ndarray, advance: Advance) -> np.ndarray
         position[free] = values
         log_density, slope = gradient(position, some_blocks)
         # L-BFGS backs off from a huge loss, but gives up at an infinite one.
-        return (-log_density, -slope[free]) if math.isfinite(log_density + slope.sum()) else (1e30, 0 * values)
+        return (
+            (-log_density, -slope[free]) if math.isfinite(log_density + slope.sum()) else (1e30, 0 * values)
+        )
 
     if free.any():
         position[free] = minimize(loss, start[free], jac=True, method="L-BFGS-B", options={"maxfun": 300}).x

@@ -164,9 +164,7 @@ def read(path: PathLike) -> tuple[Fit, dict[str, Any]]:
         with xr.open_datatree(Path(path), engine="h5netcdf") as tree:
             found = int(tree.attrs["bnnstan_format"])
             if found > FORMAT:
-                raise InputError(
-                    f"{path} has format {found}, from a newer bnnstan. Upgrade to read it."
-                )
+                raise InputError(f"{path} has format {found}, from a newer bnnstan. Upgrade to read it.")
             description, source, parameters = (
                 tree.attrs["model"],
                 tree.attrs["stan_source"],

@@ -54,7 +54,11 @@ def wait_for(condition):
 
 
 def child_named(process, name):
-    return wait_for(lambda: next((each for each in process.children(True) if each.name() == name), None))
+    def find():
+        assert process.poll() is None, process.stderr.read()
+        return next((each for each in process.children(True) if each.name() == name), None)
+
+    return wait_for(find)
 
 
 def is_running(process):
@@ -83,7 +87,7 @@ def test_a_signal_leaves_nothing_behind(start, tmp_path, number, method):
     quick(method=method, likelihood="gaussian").compile()
     if method == "nuts":
         process = start(
-            "fit data.csv --target y --out model.nc --likelihood gaussian --method nuts --draws 50000"
+            "fit data.csv --target y --out model.nc --likelihood gaussian --method nuts --warmup 50000"
         )
         child_named(process, "model.exe")
     else:
@@ -97,7 +101,7 @@ def test_a_signal_leaves_nothing_behind(start, tmp_path, number, method):
 def test_a_crashed_chain_is_a_clear_error(start, tmp_path):
     quick(method="nuts", likelihood="gaussian").compile()
     process = start(
-        "fit data.csv --target y --out model.nc --likelihood gaussian --method nuts --draws 50000"
+        "fit data.csv --target y --out model.nc --likelihood gaussian --method nuts --warmup 50000"
     )
     child_named(process, "model.exe").kill()
     errors = process.communicate(timeout=60)[1]

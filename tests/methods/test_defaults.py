@@ -34,7 +34,9 @@ def test_the_right_likelihood_wins_and_the_default_keeps_up(noise, right):
 
 @pytest.mark.parametrize(("rows", "columns", "largest_rmse"), [(50, 2, 0.3), (200, 20, 0.3), (50, 80, 0.7)])
 def test_few_rows_and_idle_columns(rows, columns, largest_rmse):
-    scores = fit(*problem(rows, columns=columns), effort=1, chains=4).scores(*problem(500, columns=columns, seed=1))
+    scores = fit(*problem(rows, columns=columns), effort=1, chains=4).scores(
+        *problem(500, columns=columns, seed=1)
+    )
     assert scores["rmse"] < largest_rmse
     assert scores["coverage_95"] > 0.9
     assert scores["width_95"] < 6 * largest_rmse
