@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
@@ -76,6 +77,10 @@ def as_numbers(column: pd.Series, decimal: str | None = None, point_is_safe: boo
     """
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
+    if decimal == "." and isinstance(column.dtype, pd.StringDtype):
+        # Plain numbers, the usual case, need none of the slow pattern matching below.
+        with suppress(ValueError):
+            return column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
     text = _bare(as_text(column))
     mark = decimal_mark([text]) or decimal
     fits = _fits(text, mark or ".")

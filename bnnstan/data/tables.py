@@ -171,10 +171,14 @@ def _without_summary_row(table: pd.DataFrame) -> pd.DataFrame:
 
 def _with_numbers(column: pd.Series, decimal: str | None, point_is_safe: bool) -> pd.Series:
     numbers = cells.as_numbers(column, decimal, point_is_safe)
-    # Long runs of digits are codes, and floats would round them together.
-    if not cells.is_mostly(numbers, column) or column.str.fullmatch(r"\d{16,}").all():
-        return column
     parsed = pd.Series(numbers, column.index)
-    stray = np.isnan(numbers) & cells.present(column)
+    # Long runs of digits are codes, and floats would round them together.
+    if np.any(numbers >= 1e15) and column.str.fullmatch(r"\d{16,}").all():
+        return column
+    unread = np.isnan(numbers)
+    stray = np.zeros_like(unread)
+    stray[unread] = cells.present(column[unread])
+    if unread.all() or stray.sum() > np.sum(~unread):
+        return column
     # Stray words stay, for the encoder to refuse unless the column is dropped or categorical.
     return parsed.astype(object).mask(stray, column) if stray.any() else parsed

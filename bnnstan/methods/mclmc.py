@@ -111,7 +111,9 @@ def _make_plan(model: Model, settings: Settings, chains: int, is_minibatch: bool
         share = share_of_steps(model)
         start, warmup, sampling = _START_STEPS * blocks, _WARMUP_STEPS * share, _SAMPLING_STEPS * share
     sampling = settings.scaled(sampling)
-    draws = settings.draws or min(sampling, max(20, _TOTAL_DRAWS // chains))
+    # A large table leaves little to average over, and every draw costs time in each prediction.
+    total_draws = _TOTAL_DRAWS // 2 if is_minibatch else _TOTAL_DRAWS
+    draws = settings.draws or min(sampling, max(20, total_draws // chains))
     warmup = settings.warmup or settings.scaled(warmup, least=50)
     return _Plan(settings.scaled(start), warmup, draws, math.ceil(sampling / draws))
 

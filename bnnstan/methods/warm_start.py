@@ -87,7 +87,7 @@ def train(
 
 
 def _bring_near(model: Model, start: np.ndarray, advance: Advance) -> np.ndarray:
-    """Optimise the parameters outside the network. They may be in any units, and Adam only takes small steps."""
+    """Optimise the parameters outside the network. They may be in any units, and Adam steps are small."""
     free = ~(_is_weight(model) | shapes_noise(model) | np.isin(model.coordinates, _PRIOR_SCALES))
     gradient, position = model.gradient(), start.copy()
     some_blocks = range(min(model.block_count, 4))
