@@ -1,6 +1,7 @@
 """Whether the draws can be trusted. The statistics are ArviZ's."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -120,8 +121,8 @@ def _likelihood_figures(fit: Fit, codes: np.ndarray, y: np.ndarray) -> dict[str,
     figures = {
         "log_likelihood_rhat": convergence(log_likelihood.sum(axis=1).reshape(*fit.chains_and_draws, 1))[0][0]
     }
-    # Fewer draws leave too short a tail to fit.
-    if len(log_likelihood) >= 40:
+    # ArviZ refuses a tail that is too short to fit, or is all one repeated draw.
+    with suppress(ValueError):
         log_density, pareto_k = psis_loo(log_likelihood)
         figures["loo_nll"], figures["pareto_k_max"] = -log_density.mean(), pareto_k.max()
         figures["pareto_k_high"] = np.mean(pareto_k > _PARETO_LIMIT)
@@ -150,6 +151,8 @@ def verdict(figures: dict[str, Any], is_markov: bool) -> str:
         lines.append(
             "The chains settled on different networks, so treat the fit as an ensemble, not as converged."
         )
+    if figures.get("acceptance_rate", 1) < 0.4:
+        lines.append("Most proposals were rejected. Use a longer warm-up or a smaller step size.")
     if figures.get("divergences"):
         lines.append("Some trajectories diverged, so parts of the posterior may be missed.")
     if (figures.get("pareto_k_high") or 0) > 0:

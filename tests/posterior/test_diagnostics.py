@@ -62,3 +62,11 @@ def test_what_a_method_lacks_is_not_available(method, has):
     figures = ("divergences", "acceptance_rate", "tree_depth", "prediction_rhat_max")
     assert {name for name in figures if getattr(diagnostics, name) is not None} == has
     assert (diagnostics.as_text()["Divergences"] == "not available") == (method != "nuts")
+
+
+def test_chains_that_never_move_are_reported():
+    diagnostics = (
+        quick(method="hmc", likelihood="gaussian", step_size=10.0, draws=40).fit(*wavy(40)).diagnostics()
+    )
+    assert diagnostics.loo_nll is None
+    assert "Most proposals were rejected" in diagnostics.verdict
