@@ -10,7 +10,7 @@ SCORES = ["rmse", "nll", "coverage_95", "seconds"]
 
 
 def paired(results):
-    """bnnstan less each peer, on the splits that both ran."""
+    """bnnstan less each other method, on the splits that both ran."""
     ours, peers = results[results["method"] == "bnnstan"], results[results["method"] != "bnnstan"]
     both = peers.merge(ours, on=["data", "split"], suffixes=("", "_ours"))
     both = both.assign(
@@ -47,7 +47,7 @@ def write_report(results, out):
     if {"bnnstan"} < set(results["method"]):
         plot(results, out.with_suffix(".png"))
         parts += [
-            "bnnstan less each peer, paired by split. Negative is in bnnstan's favour.",
+            "bnnstan less each other method, paired by split. Negative is in bnnstan's favour.",
             markdown(paired(results)),
         ]
         parts.append(f"![NLL against time]({out.with_suffix('.png').name})")

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from peer_report import write_report
 from scipy import special, stats
 
 import bnnstan
@@ -43,11 +44,11 @@ def standard_split(X, y, number):
     return X[train], y[train], X[test], y[test]
 
 
-def run_bnnstan(X, y, X_test, y_test, seed):
+def run_bnnstan(X, y, X_test, y_test, seed, effort):
     # Loads the libraries and compiles, as the peers' imports are not timed either.
     bnnstan.BNNRegressor(effort=0.01).fit(X[:50], y[:50])
     started = time.perf_counter()
-    predictive = bnnstan.BNNRegressor(random_state=seed).fit(X, y).predict_distribution(X_test)
+    predictive = bnnstan.BNNRegressor(effort=effort, random_state=seed).fit(X, y).predict_distribution(X_test)
     mean, log_density, pit = predictive.mean, predictive.logpdf(y_test), predictive.cdf(y_test)
     return mean, log_density, pit, time.perf_counter() - started
 
@@ -67,7 +68,7 @@ def run_peer(method, python, X, y, X_test, y_test):
 
 def fingerprint(method, X, y):
     """Changes with the data and the code, so that a stale result is never reused."""
-    if method == "bnnstan":
+    if method.startswith("bnnstan"):
         files = [*Path(bnnstan.__file__).parent.rglob("*.py"), *STAN_FOLDER.rglob("*.stan")]
     else:
         files = [HERE / "peer_worker.py"]
@@ -79,8 +80,9 @@ def result(options, name, number, method):
     X, y, X_test, y_test = standard_split(*load_table(name, options.data_dir), number)
     saved = options.work / f"{name}-{number}-{method}-{fingerprint(method, X, y)}.json"
     if not saved.exists():
-        if method == "bnnstan":
-            mean, log_density, pit, seconds = run_bnnstan(X, y, X_test, y_test, number)
+        if method.startswith("bnnstan"):
+            effort = float(method.partition("@")[2] or 1)
+            mean, log_density, pit, seconds = run_bnnstan(X, y, X_test, y_test, number, effort)
         else:
             mean, log_density, pit, seconds = run_peer(method, options.peer_python, X, y, X_test, y_test)
         scores = {
@@ -108,7 +110,7 @@ def jobs(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", default="energy:3,concrete:3,yacht:3", help="NAME:SPLITS, comma-separated")
-    parser.add_argument("--methods", default="bnnstan,bde,ngboost,numpyro")
+    parser.add_argument("--methods", default="bnnstan,bde,ngboost,numpyro", help="bnnstan@3 is effort=3")
     parser.add_argument("--data-dir", type=Path, help="folder of NAME.csv files, target last")
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has the peers")
     parser.add_argument("--work", type=Path, default=Path("runs/peers"), help="where finished fits are kept")
@@ -118,8 +120,6 @@ def main():
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     results = pd.DataFrame([result(options, *job) for job in jobs(options)])
-
-    from peer_report import write_report
 
     write_report(results, options.out)
 

@@ -21,13 +21,15 @@ from bnnstan.posterior.predictive import tails_of
 from bnnstan.posterior.scores import HEADLINE
 from bnnstan.report.tables import means_and_errors, with_errors, write_csv
 
+_KNOWN_SUFFIXES = {".nc", ".html", ".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet", ".stan", ".json"}
+
 _log = logging.getLogger(__name__)
 
 
 def _require_output(path: Path, suffixes: tuple[str, ...], *in_use: Path | None) -> None:
     require_new_output(path, in_use)
     # Swapped arguments must not put a model over a table, or CSV text in a workbook.
-    if path.suffix.lower() not in suffixes:
+    if path.suffix.lower() in _KNOWN_SUFFIXES.difference(suffixes):
         raise InputError(f"The name of the output {path} must end in {' or '.join(suffixes)}.")
 
 
@@ -95,7 +97,7 @@ def fit(options: Namespace) -> None:
     in_use = (options.data, options.stan_file, options.stan_data)
     _require_output(options.out, (".nc",), *in_use)
     if options.report:
-        _require_output(options.report, (".html", ".htm"), options.out, *in_use)
+        _require_output(options.report, (".html",), options.out, *in_use)
     model, _, training = _training(options)
     _log.info("Fitting %s on %d rows and %d columns", training["y"].name, *training["X"].shape)
     model.fit(**training).save(options.out, training_data=not options.no_training_data)
@@ -110,11 +112,14 @@ def fit(options: Namespace) -> None:
 def predict(options: Namespace) -> None:
     _require_output(options.out, (".csv", ".nc"), options.model, options.data)
     tails_of(options.level)
+    is_model = options.out.suffix.lower() == ".nc"
+    if is_model and options.keep:
+        raise InputError("--keep needs a CSV output.")
     source = read_cells(options.data, options.sheet)
     kept = source.table[_named(source.table, options.keep)]
     model = bnnstan.load(options.model)
     table = _for_model(model, source, options.decimal)
-    if options.out.suffix.lower() == ".nc":
+    if is_model:
         model.save(options.out, predict=table, level=options.level)
     else:
         predictions = model.predict_distribution(table).to_frame(options.level)
@@ -141,7 +146,7 @@ def evaluate(options: Namespace) -> None:
 
 
 def report(options: Namespace) -> None:
-    _require_output(options.out, (".html", ".htm"), options.model, options.data)
+    _require_output(options.out, (".html",), options.model, options.data)
     model = bnnstan.load(options.model)
     if options.data:
         target = model.fit_.design.target.name

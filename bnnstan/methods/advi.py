@@ -47,9 +47,10 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
         start = settled_start(model, settings, cmdstan.threads, rng, advance)
-        output = cmdstan.run(arguments, start, rng, advance, reach * _units(model, start, rng))
-        # The first row is the approximation's mean, not a draw.
-        return Chain(output.positions[1:], traces={"elbo": output.elbo})
+        units = reach * _units(model, start, rng)
+        output = cmdstan.run(arguments, start, rng, advance, units)
+        # The first row is the approximation's mean, not a draw. CmdStan's entropy is in its own units.
+        return Chain(output.positions[1:], traces={"elbo": output.elbo + np.log(units).sum()})
 
     with open_cmdstan(model, settings.threads(chains)) as cmdstan:
         results = run_chains(chain, chains, iterations, "advi", settings, seed)
