@@ -1,6 +1,7 @@
 """Held-out scores beside a linear baseline."""
 
 import logging
+import math
 import time as clock
 import warnings
 from collections.abc import Iterable
@@ -12,6 +13,8 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, ShuffleSplit, TimeSeriesSplit
 
 from bnnstan.data import cells, inputs
+from bnnstan.data.encoder import choose_columns
+from bnnstan.data.names import without_repeated_columns
 from bnnstan.errors import DataWarning, InputError
 from bnnstan.options import check_options, draw_seed
 from bnnstan.regressor import BNNRegressor
@@ -67,6 +70,9 @@ def make_splits(
     units, what = (rows, "rows") if labels is None else (labels.max() + 1, "groups")
     if units < (2 if holdout else folds):
         raise InputError(f"There are only {units} {what}, too few to split. Use fewer folds.")
+    if holdout and math.ceil(holdout * units) >= units:
+        raise InputError(f"Holding out {holdout:.0%} of {units} {what} leaves none to train on.")
+    seed %= 2**32
     if holdout:
         splitter = (ShuffleSplit if labels is None else GroupShuffleSplit)(
             1, test_size=holdout, random_state=seed
@@ -74,6 +80,13 @@ def make_splits(
     else:
         splitter = (KFold if labels is None else GroupKFold)(folds, shuffle=True, random_state=seed)
     return list(splitter.split(np.empty(rows), groups=labels))
+
+
+def _with_dates_read(table: pd.DataFrame, categorical: list[Any]) -> pd.DataFrame:
+    """One fold may not show whether day or month comes first. This also finds bad cells before a fit."""
+    table = without_repeated_columns(table)
+    dates = [column for column in choose_columns(table, categorical)[0] if column.kind == "date"]
+    return table.assign(**{each.name: each.decode(each.read(table[each.name])).to_numpy() for each in dates})
 
 
 def evaluate(
@@ -96,10 +109,13 @@ def evaluate(
     table = inputs.as_table(X)
     target = pd.Series(inputs.as_vector(y, len(table), "y"), name=getattr(y, "name", None))
     weights = inputs.as_weights(sample_weight, len(table))
+    inputs.require_usable_target(target.to_numpy()[weights > 0], str(target.name or "y"), model.log_target)
+    table = _with_dates_read(table, inputs.column_names(table, model.categorical))
     seed = draw_seed(model.random_state)
     splits = make_splits(len(table), folds, holdout, groups, time, seed)
     baseline = BNNRegressor(
         likelihood=model.likelihood,
+        nu=model.nu if model.likelihood == "student_t" else None,
         hidden=(),
         effort=min(0.3, model.effort),
         **{name: getattr(model, name) for name in ("categorical", "log_target", "n_jobs", "progress")},

@@ -70,6 +70,15 @@ def hidden_widths(hidden: Any, rows: int) -> tuple[int, ...]:
     return tuple(map(int, widths))
 
 
+def _as_stan_value(name: str, value: Any) -> Any:
+    try:
+        return np.asarray(value, dtype=float).tolist()
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The Stan data {name!r} must be a number or a rectangular array of numbers."
+        ) from None
+
+
 def stan_constants(options: "BNNRegressor", features: int, widths: tuple[int, ...]) -> dict[str, Any]:
     weights = sum((before + 1) * after for before, after in itertools.pairwise([features, *widths, 1]))
     limits.require_within(weights, limits.WEIGHTS, "weights in this network", "Use fewer or narrower layers.")
@@ -87,7 +96,7 @@ def stan_constants(options: "BNNRegressor", features: int, widths: tuple[int, ..
         "noise_floor": _NOISE_FLOOR,
         "noise_prior_scale": 1.0,
         "nu_fixed": float(options.nu or 0),
-        **{name: np.asarray(value).tolist() for name, value in (options.stan_data or {}).items()},
+        **{name: _as_stan_value(name, value) for name, value in (options.stan_data or {}).items()},
     }
 
 

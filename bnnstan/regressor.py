@@ -5,7 +5,6 @@ import math
 import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -105,7 +104,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         minibatch: bool | None = None,
         categorical: Sequence[Hashable] = (),
         log_target: bool = False,
-        stan_file: PathLike | None = None,
+        stan_file: PathLike | Program | None = None,
         stan_data: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         threads_per_chain: int | None = None,
@@ -252,6 +251,8 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         return list(self._checked_fit().notes)
 
     def _program(self) -> Program:
+        if isinstance(self.stan_file, Program):
+            return self.stan_file
         return read_program(self.stan_file or STAN_FOLDER / f"{self.likelihood}.stan")
 
     def _prepare(
@@ -264,8 +265,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         values = np.ones(len(table)) if y is None else inputs.as_vector(y, len(table), "y")
         if y is not None:
             inputs.require_usable_target(values[weights > 0], name, self.log_target)
-        marked = [self.categorical] if isinstance(self.categorical, str) else self.categorical or ()
-        categorical = [inputs.column_name(table, each) for each in marked]
+        categorical = inputs.column_names(table, self.categorical)
         is_network = options.hidden_widths(self.hidden, 1) != ()
         encoder, observed, merged, notes = inputs.encode_training(
             table, values, weights, categorical, is_network
@@ -297,7 +297,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         parameters = {name: value.reshape(chains, length, *value.shape[1:]) for name, value in pooled.items()}
         used = {
             "method": self.method,
-            "likelihood": self.likelihood if self.stan_file is None else Path(self.stan_file).name,
+            "likelihood": self.likelihood if self.stan_file is None else design.program.name,
             "hidden": design.constants["width"],
             "prior": self.prior,
             "parameters": dimension,
@@ -351,7 +351,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
 
     def _description(self) -> dict[str, Any]:
         # A path belongs to one machine; the file holds the program's source instead.
-        stan_file = self.stan_file and Path(self.stan_file).name
+        stan_file = self.stan_file and self.fit_.design.program.name
         parameters = self.get_params() | {"stan_file": stan_file, "random_state": self.fit_.used["seed"]}
         return {
             "parameters": parameters,
@@ -369,6 +369,9 @@ def load(path: PathLike) -> BNNRegressor:
         for name, value in saved["parameters"].items()
     }
     model = BNNRegressor(**parameters).set_params(n_jobs=None, threads_per_chain=None)
+    if model.stan_file is not None:
+        # A refit must use the saved program, not whatever file now has its name.
+        model.stan_file = fit.design.program
     model.fit_ = fit
     model._remember_inputs(saved["inputs"], saved["named"])
     # Does the one-off work now, so that the first prediction is as quick as the rest.

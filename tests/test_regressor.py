@@ -74,3 +74,9 @@ def test_folds_respect_groups_and_time(holdout):
     dates = pd.Series(pd.to_datetime(labels * 10, unit="D")).dt.strftime("%d.%m.%Y")
     for train, test in make_splits(100, 3, holdout, None, dates, 0):
         assert labels[train].max() < labels[test].min()
+
+
+def test_evaluate_reads_dates_from_the_whole_table():
+    X, y = wavy(30)
+    X["day"] = pd.date_range("2024-01-01", periods=30).strftime("%d/%m/%Y")
+    assert bnnstan.evaluate(quick(effort=0.01), X, y, folds=2, time=X["day"])["rows"].tolist() == [10] * 4

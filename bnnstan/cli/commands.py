@@ -71,7 +71,7 @@ def _training(options: Namespace) -> tuple[bnnstan.BNNRegressor, pd.DataFrame, d
     source = read_cells(options.data, options.sheet)
     text = source.table
     target, weights, group, time = (
-        name and find_column(text, name)
+        None if name is None else find_column(text, name)
         for name in map(vars(options).get, ("target", "weights", "group", "time"))
     )
     left_out = {target, *_named(text, options.drop)}
@@ -79,7 +79,7 @@ def _training(options: Namespace) -> tuple[bnnstan.BNNRegressor, pd.DataFrame, d
     names = [name for name in chosen if name not in left_out]
     categorical = [name for name in _named(text, options.categorical) if name in names]
     used = dict.fromkeys(filter(None, [*names, target, weights, group, time]))
-    table = _with_target(source.with_numbers(options.decimal, list(used)), target)
+    table = _with_target(source.with_numbers(options.decimal, list(used), [*categorical, group]), target)
     training = {"X": table[names], "y": table[target], "sample_weight": table[weights] if weights else None}
     return model.set_params(categorical=categorical), table, training
 
@@ -88,9 +88,11 @@ def _for_model(
     model: bnnstan.BNNRegressor, source: Cells, decimal: str | None, *others: Hashable
 ) -> pd.DataFrame:
     """The columns that the model reads, matched by name even if it was fitted to an array."""
-    names = [column.name for column in model.fit_.design.encoder.columns]
-    labels = [find_column(source.table, name) for name in (*names, *others)]
-    return source.with_numbers(decimal, labels).set_axis([*names, *others], axis=1)
+    columns = model.fit_.design.encoder.columns
+    names = [*(column.name for column in columns), *others]
+    found = [find_column(source.table, name) for name in names]
+    labels = [own for own, column in zip(found, columns, strict=False) if column.kind == "category"]
+    return source.with_numbers(decimal, found, labels).set_axis(names, axis=1)
 
 
 def fit(options: Namespace) -> None:

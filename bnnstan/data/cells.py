@@ -72,7 +72,7 @@ def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
 def as_numbers(column: pd.Series, decimal: str | None = None, point_is_safe: bool = True) -> np.ndarray:
     """Floats, with NaN for gaps and for cells that are not numbers.
 
-    `decimal` decides cells such as 1,234 when the column itself does not. Without it they are
+    Without `decimal`, the column's cells decide the mark. If they cannot, a cell such as 1,234 is
     refused, though 1.234 is taken at face value if `point_is_safe`.
     """
     if pd.api.types.is_numeric_dtype(column):
@@ -82,7 +82,7 @@ def as_numbers(column: pd.Series, decimal: str | None = None, point_is_safe: boo
         with suppress(ValueError):
             return column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
     text = _bare(as_text(column))
-    mark = decimal_mark([text]) or decimal
+    mark = decimal or decimal_mark([text])
     fits = _fits(text, mark or ".")
     if mark is None:
         unclear = fits & text.str.contains("," if point_is_safe else "[.,]").to_numpy(bool, na_value=False)
@@ -155,7 +155,12 @@ def require_days(column: pd.Series, known_layout: str | None = None) -> np.ndarr
 
 def as_labels(column: pd.Series) -> pd.Series:
     """Category labels that do not depend on how a file spelled its booleans and whole numbers."""
-    text = as_text(column).str.normalize("NFC").str.replace(r"^(-?)0*(\d+)(?:\.0*)?$", r"\1\2", regex=True)
+    text = (
+        as_text(column)
+        .str.normalize("NFC")
+        .str.replace(r"^(-?)0*(\d+)(?:\.0*|,0{1,2})?$", r"\1\2", regex=True)
+    )
+    text = text.str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
     for spelling, label in _TRUTH.items():
         text = text.mask((text.str.lower() == spelling).fillna(False), label)
     return text

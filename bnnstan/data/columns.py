@@ -14,9 +14,8 @@ from bnnstan.limits import CATEGORIES, require_within
 
 UNSEEN = -1.0
 
-_ID_NAME = re.compile(
-    r"(?i:^(index|row|rowid|rownames|no\.?|#|unnamed: \d+)$|(^|[_ .])id($|[_ .]))|[a-z]I[Dd]$"
-)
+_ID_NAME = re.compile(r"(?i:(^|[_ .])id($|[_ .]))|[a-z]I[Dd]$")
+_COUNTER_NAME = re.compile(r"index|row|rowid|rownames|no\.?|#|unnamed: \d+", re.I)
 _CYCLE_DAYS = {"day": 1.0, "week": 7.0, "year": 365.2425}
 
 
@@ -52,6 +51,15 @@ class Column:
         if self.kind == "category":
             return pd.Series(codes).map(dict(enumerate(self.levels)))
         return pd.Series(pd.to_datetime(codes, unit="D") if self.kind == "date" else codes)
+
+    def grid(self, low: float, high: float, points: int) -> np.ndarray:
+        """Evenly spread codes. A cycle too quick for them is met at one phase, or it would look slow."""
+        offsets = np.linspace(0, high - low, points)
+        quick = [_CYCLE_DAYS[cycle] for cycle in self.cycles if _CYCLE_DAYS[cycle] < 4 * offsets[1]]
+        if quick:
+            period = max(quick) if max(quick) < 365 else 364  # whole weeks
+            offsets = np.unique(offsets // period) * period
+        return low + offsets
 
     def is_unknown(self, codes: np.ndarray) -> np.ndarray:
         """Cells that training gave no way to encode."""
@@ -91,23 +99,32 @@ def describe(name: str, column: pd.Series, is_categorical: bool) -> Column | str
     if not present.any():
         return "it is empty"
     is_categorical |= isinstance(column.dtype, pd.CategoricalDtype)
-    if not is_categorical and not pd.api.types.is_bool_dtype(column):
-        if not pd.api.types.is_datetime64_any_dtype(column) and cells.is_mostly(
-            cells.as_numbers(column), column
-        ):
-            numbers = cells.require_numbers(column, ", or mark the column as categorical or drop it")
-            is_counter = (
-                _ID_NAME.search(name) and not np.any(numbers % 1) and len(np.unique(numbers)) == len(numbers)
-            )
-            return "it is an identifier" if is_counter else _continuous(name, "number", numbers)
-        days, layout = cells.as_days(column)
-        if cells.is_mostly(days, column):
-            return _continuous(name, "date", cells.require_days(column, layout), layout)
+    if not is_categorical and (continuous := _as_continuous(name, column)):
+        return continuous
     levels = sorted(cells.as_labels(column).dropna().unique())
-    if not is_categorical and len(levels) > max(present.sum() / 2, min(10, present.sum() - 1), 2):
-        return "most of its values differ, as in an identifier or free text"
+    if not is_categorical:
+        if len(levels) > max(present.sum() / 2, min(10, present.sum() - 1), 2):
+            return "most of its values differ, as in an identifier or free text"
+        if len(levels) > CATEGORIES and _ID_NAME.search(name):
+            return "it is an identifier"
     require_within(len(levels), CATEGORIES, f"categories in column {name!r}", "Merge rare ones, or drop it.")
     return Column(name, "category", not present.all(), highest=len(levels) - 1, levels=levels)
+
+
+def _as_continuous(name: str, column: pd.Series) -> Column | None:
+    """None if the cells are labels. Whole numbers under an identifier's name are labels too."""
+    if pd.api.types.is_bool_dtype(column):
+        return None
+    if not pd.api.types.is_datetime64_any_dtype(column) and cells.is_mostly(cells.as_numbers(column), column):
+        numbers = cells.require_numbers(column, ", or mark the column as categorical or drop it")
+        known = numbers[~np.isnan(numbers)]
+        is_counter = _COUNTER_NAME.fullmatch(name) and len(np.unique(known)) > 0.95 * len(known)
+        is_label = (is_counter or _ID_NAME.search(name)) and not np.any(known % 1)
+        return None if is_label else _continuous(name, "number", numbers)
+    days, layout = cells.as_days(column)
+    if cells.is_mostly(days, column):
+        return _continuous(name, "date", cells.require_days(column, layout), layout)
+    return None
 
 
 def _continuous(name: str, kind: str, codes: np.ndarray, layout: str | None = None) -> Column:

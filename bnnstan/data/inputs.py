@@ -144,10 +144,12 @@ def encode_training(
     return encoder.scaled_to(merged.codes), observed, merged, notes
 
 
-def column_name(table: pd.DataFrame, name_or_position: Hashable) -> Hashable:
-    if (
-        isinstance(name_or_position, int | np.integer)
-        and -table.shape[1] <= name_or_position < table.shape[1]
-    ):
-        return table.columns[name_or_position]
-    return name_or_position
+def column_names(table: pd.DataFrame, chosen: Any) -> list[Hashable]:
+    """From a name or position, or a collection of them."""
+    if isinstance(chosen, str) or not np.iterable(chosen):
+        chosen = [] if chosen is None else [chosen]
+    width = table.shape[1]
+    return [
+        table.columns[each] if isinstance(each, int | np.integer) and -width <= each < width else each
+        for each in chosen
+    ]

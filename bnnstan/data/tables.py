@@ -6,7 +6,7 @@ import itertools
 import re
 import warnings
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,7 +24,8 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 # In order of preference: a comma is the likeliest to be part of a value.
 _SEPARATORS = "\t;|,"
 _HEAD_ROWS = 200
-_SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.I)
+_TOTAL_LABEL = re.compile(r"(grand )?(totals?|sum):?", re.I)
+_MEAN_LABEL = re.compile(r"(mean|average):?", re.I)
 
 
 def read_table(path: PathLike, sheet: str | None = None, decimal: str | None = None) -> pd.DataFrame:
@@ -44,16 +45,25 @@ class Cells:
     is_typed: bool = False
     separator: str | None = None
 
-    def with_numbers(self, decimal: str | None, names: Sequence[Hashable] | None = None) -> pd.DataFrame:
-        """The columns `names`, or all. A column that is not asked for cannot cause an error."""
+    def with_numbers(
+        self, decimal: str | None, names: Sequence[Hashable] | None = None, labels: Collection[Hashable] = ()
+    ) -> pd.DataFrame:
+        """The columns `names`, or all. Those in `labels` stay as they are spelled."""
         chosen = self.table if names is None else self.table[list(names)]
         if decimal is not None:
             require_choice("decimal mark", decimal, [".", ","])
         if self.is_typed:
             return chosen
-        decimal = decimal or cells.decimal_mark(self.table[name].head(5000) for name in self.table)
-        # Semicolons come from places where 1.234 may well be a thousand and more.
-        return chosen.apply(_with_numbers, decimal=decimal, point_is_safe=self.separator != ";")
+        numeric = [name for name in chosen if name not in labels]
+        decimal = decimal or cells.decimal_mark(chosen[name].head(5000) for name in numeric)
+        return chosen.apply(lambda column: column if column.name in labels else self._read(column, decimal))
+
+    def _read(self, column: pd.Series, decimal: str | None) -> pd.Series:
+        # A workbook's true numbers always arrive with a point, whatever its text cells use.
+        if self.separator is None and not column.str.contains(",").any():
+            decimal = "."
+        # Other separators come from places where 1.234 may well be a thousand and more.
+        return _with_numbers(column, decimal, point_is_safe=self.separator in (",", None))
 
 
 def read_cells(path: PathLike, sheet: str | None = None) -> Cells:
@@ -158,10 +168,20 @@ def _under_header(grid: pd.DataFrame, file_name: str) -> pd.DataFrame:
     return without_repeated_columns(body[~is_header].replace("", pd.NA))
 
 
+def _averages_the_rest(column: pd.Series) -> bool:
+    numbers = cells.as_numbers(column, cells.decimal_mark([column.head(5000)]) or ".")
+    above = numbers[:-1][np.isfinite(numbers[:-1])]
+    return len(above) > 0 and bool(np.isclose(numbers[-1], above.mean(), rtol=0.01))
+
+
 def _without_summary_row(table: pd.DataFrame) -> pd.DataFrame:
     last = table.iloc[-1].dropna()
     label = last.iloc[0]
-    if len(table) > 2 and _SUMMARY_LABEL.fullmatch(label) and (table[last.index[0]] == label).sum() == 1:
+    # "Average" may be a category like any other.
+    is_summary = _TOTAL_LABEL.fullmatch(label) or (
+        _MEAN_LABEL.fullmatch(label) and any(_averages_the_rest(table[name]) for name in last.index[1:])
+    )
+    if len(table) > 2 and is_summary and (table[last.index[0]] == label).sum() == 1:
         warnings.warn(
             f"Row {last.name} is a summary ({label!r}) and was left out.", DataWarning, stacklevel=3
         )

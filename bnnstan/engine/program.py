@@ -5,7 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,10 +36,11 @@ _LOCATION_SCALE_OUTPUTS = ("location", "scale", "noise_mean", "noise_variance", 
 
 @dataclass(frozen=True)
 class Program:
-    source: str
-    inputs: frozenset[str]
-    integers: frozenset[str]
-    outputs: frozenset[str]
+    source: str = field(repr=False)
+    inputs: frozenset[str] = field(repr=False)
+    integers: frozenset[str] = field(repr=False)
+    outputs: frozenset[str] = field(repr=False)
+    name: str = field(default="", compare=False)
     optimise: bool = True
 
     @property
@@ -93,7 +94,7 @@ def read_program(path: PathLike) -> Program:
             StanWarning,
             stacklevel=2,
         )
-    return program
+    return replace(program, name=path.name)
 
 
 @cache

@@ -49,7 +49,7 @@ def effect(fit: Fit, name: Hashable, codes: np.ndarray, level: float) -> pd.Data
         low, high = np.quantile(known, [0.01, 0.99], method="nearest") if len(known) else (0, 0)
         if high == low:
             low, high = column.lowest, column.highest
-        grid = np.linspace(low, high, _GRID_POINTS)
+        grid = column.grid(low, high, _GRID_POINTS)
     fit, rows = _thinned(fit), _some_rows(codes)
     draws = np.array([_mean_draws_with(fit, rows, place, value).mean(axis=1) for value in grid])
     return _summary(draws, level, pd.Index(column.decode(grid), name=column.name))
@@ -58,11 +58,16 @@ def effect(fit: Fit, name: Hashable, codes: np.ndarray, level: float) -> pd.Data
 def importance(fit: Fit, codes: np.ndarray, level: float) -> pd.DataFrame:
     """The root of Sobol's total effect by Jansen's (1999) formula: sqrt(mean((f(x) - f(x'))²) / 2),
     where x' has one column from another row. For a linear term it is |slope| times the column's sd."""
-    fit, rows = _thinned(fit), _some_rows(codes)
-    before = Predictive(fit, rows).mean_draws()
-    draws = []
-    for place, values in enumerate(rows.T):
-        after = _mean_draws_with(fit, rows, place, np.roll(values, 1))
-        draws.append(np.sqrt(np.mean((after - before) ** 2, axis=1) / 2))
+    fit, shuffled = _thinned(fit), np.random.default_rng(0).permutation(codes)
+    draws = np.zeros((codes.shape[1], len(fit.positions)))
+    for place, values in enumerate(shuffled.T):
+        others = np.roll(values, 1)
+        # Only rows that the swap changes are computed, so that a rare value is not missed.
+        changed = np.flatnonzero(~np.isclose(values, others, rtol=0, atol=0, equal_nan=True))
+        if len(some := changed[:_BACKGROUND_ROWS]):
+            before, after = (
+                _mean_draws_with(fit, shuffled[some], place, each[some]) for each in (values, others)
+            )
+            draws[place] = np.sqrt(np.mean((after - before) ** 2, axis=1) / 2 * len(changed) / len(codes))
     names = pd.Index([column.name for column in fit.design.encoder.columns], name="column")
-    return _summary(np.array(draws), level, names).sort_values("mean", ascending=False)
+    return _summary(draws, level, names).sort_values("mean", ascending=False)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -100,7 +100,7 @@ def _checksum(description: str, source: str, parameters: dict[str, np.ndarray]) 
 
 
 def _plain(value: Any) -> Any:
-    return np.asarray(value).tolist()
+    return list(value) if isinstance(value, set | frozenset) else np.asarray(value).tolist()
 
 
 def to_bytes(
@@ -184,6 +184,8 @@ def read(path: PathLike) -> tuple[Fit, dict[str, Any]]:
         raise
     except Exception as error:
         raise InputError(f"{path} is damaged, or is not a bnnstan model ({error}).") from error
-    design = Design(parse_program(source), saved["constants"], encoder, target)
+    design = Design(
+        replace(parse_program(source), name=saved["used"]["likelihood"]), saved["constants"], encoder, target
+    )
     facts = (saved["used"], saved["is_markov"], saved["notes"], training, saved["training_rows"])
     return Fit(design, parameters, stats, traces, *facts), saved["estimator"]

@@ -124,3 +124,14 @@ def test_notes_on_the_target():
     assert target_notes(y, "y") == []
     assert "looks capped" in target_notes(y.clip(max=1.5), "y")[0]
     assert "distinct values" in target_notes(y.round(), "y")[0]
+
+
+def test_numbered_identifiers_are_never_quantities():
+    table = X[["a"]].assign(customer_id=[np.nan, 1, *range(1, 39)], store_id=[5, 9] * 20)
+    assert encode(table)[0].feature_names == ["a", "store_id=9"]
+
+
+@pytest.mark.parametrize("marked", [0, {"zone"}, pd.Index(["zone"]), "zone"], ids=repr)
+def test_ways_to_mark_a_category(marked):
+    model = quick(categorical=marked, effort=0.01).fit(pd.DataFrame({"zone": [1, 2] * 20}), Y)
+    assert list(model.idata_["posterior"]["feature"].values) == ["zone=2"]

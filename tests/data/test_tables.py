@@ -96,3 +96,14 @@ def test_a_huge_file_is_refused_unread(tmp_path):
         file.truncate(limits.FILE_BYTES + 1)
     with pytest.raises(InputError, match="limit is 1,000,000,000"):
         read_table(tmp_path / "huge.csv")
+
+
+def test_one_typo_does_not_change_the_decimal_mark(tmp_path):
+    table = read(tmp_path, 'a,b\n"1,200",0.5\n"2,350",1.5\n"1,25",2.5\n')
+    assert table["a"].tolist() == [1200, 2350, "1,25"]
+
+
+def test_average_can_be_a_category(tmp_path):
+    assert len(read(tmp_path, "quality,area\nGood,50\nPoor,60\nAverage,70\n")) == 3
+    with pytest.warns(UserWarning, match="summary"):
+        assert len(read(tmp_path, "quality,area\nGood,50\nPoor,60\nAverage,55\n")) == 2

@@ -125,3 +125,11 @@ def test_help_imports_no_heavy_library():
 def test_doctor(capsys):
     assert run("doctor") == 0
     assert "compiled" in (facts := capsys.readouterr().out) and "CmdStan    2." in facts
+
+
+def test_category_codes_keep_their_spelling(capsys):
+    pd.read_csv("data.csv").assign(code=["250.1", "250.10"] * 100).to_csv("data.csv", index=False)
+    assert run(f"fit data.csv --target y --out new.nc --categorical code {QUICK}") == 0
+    assert bnnstan.load("new.nc").fit_.design.encoder.columns[-1].levels == ["250.1", "250.10"]
+    assert run("predict new.nc data.csv --out out.csv") == 0
+    assert "unseen" not in capsys.readouterr().err

@@ -105,3 +105,10 @@ def test_effects_and_importance_recover_the_truth(fitted):
     assert step["v"] - step["u"] == pytest.approx(0.5, abs=0.08)
     assert list(importance.index) == ["a", "kind", "idle"]
     assert_allclose(importance, [0.66, 0.24, 0], atol=0.1)
+
+
+def test_a_rare_input_keeps_its_importance():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.normal(size=1000), np.arange(1000) < 4]
+    model = quick(likelihood="gaussian", hidden=()).fit(X, X @ [0.1, 3] + 0.3 * rng.normal(size=1000))
+    assert model.importance().loc["x1", "mean"] == pytest.approx(3 * X[:, 1].std(), rel=0.2)

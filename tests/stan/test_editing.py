@@ -7,6 +7,7 @@ import pytest
 from helpers import FIXTURES, ROOT, faulty_line, quick, wavy
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.base import clone
 
 import bnnstan
 from bnnstan.choices import METHODS
@@ -132,3 +133,11 @@ def test_init_keeps_edited_files(folder):
     (folder / "gaussian.stan").write_text("// mine")
     assert main(["init", str(folder)]) == 2
     assert (folder / "gaussian.stan").read_text() == "// mine"
+
+
+def test_a_loaded_model_refits_its_own_program(tmp_path, monkeypatch):
+    faulty_line().fit(*wavy(30)).save(tmp_path / "model.nc")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "line.stan").write_text("another program")
+    again = clone(bnnstan.load("model.nc")).fit(*wavy(30))
+    assert (set(again.fit_.parameters), again.settings_["likelihood"]) == ({"slope", "sigma"}, "line.stan")
