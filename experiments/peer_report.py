@@ -31,8 +31,9 @@ def plot(results, path):
             ax.plot(*split.sort_values("seconds")[["seconds", "nll"]].T.to_numpy(), color="0.85", zorder=0)
         for method, own in table.groupby("method", sort=False):
             ax.scatter(own["seconds"], own["nll"], color=colours[method], label=method)
+        ax.set_xlim(results["seconds"].min() / 2, results["seconds"].max() * 2)
         ax.set(title=name, xscale="log", xlabel="seconds to fit and predict", ylabel="held-out NLL")
-    figure.axes[0].legend(frameon=False, title="a line joins one split")
+    figure.axes[0].legend(title="a line joins one split")
     figure.savefig(path, dpi=80)
 
 

@@ -55,4 +55,5 @@ def test_advi(full_rank):
     # A mean-field fit has the conditional variances, which are smaller.
     expected = sd if full_rank else np.diag(np.linalg.inv(covariance)) ** -0.5
     assert np.all(np.abs(draws.mean(axis=(0, 1)) - mean) < 0.3 * sd)
-    assert_allclose(draws.std(axis=(0, 1)), expected, rtol=0.15)
+    # Each chain is a fit of its own.
+    assert_allclose(draws.std(axis=1).mean(axis=0), expected, rtol=0.1)
