@@ -116,6 +116,11 @@ def _install() -> Toolchain:
                     "Check the network and the free disk space and run again, or set CMDSTAN to your own."
                 ) from error
             shutil.rmtree(prefix / "downloads", ignore_errors=True)
+            # GCC's specs file holds the prefix, and would split it at each space.
+            for specs in prefix.glob("lib/gcc/*/*/specs"):
+                specs.write_bytes(
+                    specs.read_bytes().replace(bytes(prefix), bytes(prefix).replace(b" ", b"\\ "))
+                )
             (prefix / "complete").touch()
     toolchain = _installed()
     assert toolchain
