@@ -35,12 +35,8 @@ def _complete_column(values: Any, rows: int, name: str) -> pd.Series:
 
 def _splits_in_time(column: pd.Series, folds: int, holdout: float | None) -> Iterable[Split]:
     """Train on the past and test on what follows. Rows of one moment stay together."""
-    is_date = pd.api.types.is_datetime64_any_dtype(column) or not cells.is_mostly(
-        cells.as_numbers(column), column
-    )
-    moments, order = np.unique(
-        cells.require_days(column) if is_date else cells.require_numbers(column), return_inverse=True
-    )
+    values = cells.require_numbers(column) if cells.holds_numbers(column) else cells.require_days(column)
+    moments, order = np.unique(values, return_inverse=True)
     if len(moments) <= (1 if holdout else folds):
         raise InputError(f"There are only {len(moments)} distinct times, too few to split. Use fewer folds.")
     if holdout:

@@ -100,15 +100,27 @@ def present(column: pd.Series) -> np.ndarray:
     return (column if is_typed else as_text(column)).notna().to_numpy()
 
 
+def strays(values: np.ndarray, column: pd.Series) -> np.ndarray:
+    """The cells that hold something but were not read into `values`."""
+    unread = np.isnan(values)
+    # Looking for gaps is slow, so only the unread cells are looked at.
+    unread[unread] = present(column[unread])
+    return unread
+
+
 def is_mostly(values: np.ndarray, column: pd.Series) -> bool:
     """Whether at least half of the column's cells were read into `values`."""
-    return bool(2 * np.sum(~np.isnan(values)) >= max(1, present(column).sum()))
+    return bool(np.sum(~np.isnan(values)) >= max(1, int(strays(values, column).sum())))
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    return not pd.api.types.is_datetime64_any_dtype(column) and is_mostly(as_numbers(column), column)
 
 
 def require_numbers(column: pd.Series, advice: str = "") -> np.ndarray:
     """Finite floats, with NaN for gaps only."""
     numbers = as_numbers(column)
-    if (stray := np.isnan(numbers) & present(column)).any():
+    if (stray := strays(numbers, column)).any():
         refuse_cell(column, stray, f"is not a number. Correct or empty the cell{advice}.")
     if (huge := np.abs(numbers) > 1e150).any():
         refuse_cell(column, huge, "is infinity, or too large to work with. Correct or empty the cell.")
@@ -148,7 +160,7 @@ def as_days(column: pd.Series, known_layout: str | None = None) -> tuple[np.ndar
 
 def require_days(column: pd.Series, known_layout: str | None = None) -> np.ndarray:
     days, _ = as_days(column, known_layout)
-    if (stray := np.isnan(days) & present(column)).any():
+    if (stray := strays(days, column)).any():
         refuse_cell(column, stray, "is not a date like the others. Correct or empty the cell.")
     return days
 

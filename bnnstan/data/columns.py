@@ -115,7 +115,7 @@ def _as_continuous(name: str, column: pd.Series) -> Column | None:
     """None if the cells are labels. Whole numbers under an identifier's name are labels too."""
     if pd.api.types.is_bool_dtype(column):
         return None
-    if not pd.api.types.is_datetime64_any_dtype(column) and cells.is_mostly(cells.as_numbers(column), column):
+    if cells.holds_numbers(column):
         numbers = cells.require_numbers(column, ", or mark the column as categorical or drop it")
         known = numbers[~np.isnan(numbers)]
         is_counter = _COUNTER_NAME.fullmatch(name) and len(np.unique(known)) > 0.95 * len(known)

@@ -191,14 +191,10 @@ def _without_summary_row(table: pd.DataFrame) -> pd.DataFrame:
 
 def _with_numbers(column: pd.Series, decimal: str | None, point_is_safe: bool) -> pd.Series:
     numbers = cells.as_numbers(column, decimal, point_is_safe)
-    parsed = pd.Series(numbers, column.index)
     # Long runs of digits are codes, and floats would round them together.
-    if np.any(numbers >= 1e15) and column.str.fullmatch(r"\d{16,}").all():
+    is_code = np.any(numbers >= 1e15) and column.str.fullmatch(r"\d{16,}").all()
+    if is_code or not cells.is_mostly(numbers, column):
         return column
-    unread = np.isnan(numbers)
-    stray = np.zeros_like(unread)
-    stray[unread] = cells.present(column[unread])
-    if unread.all() or stray.sum() > np.sum(~unread):
-        return column
+    parsed, stray = pd.Series(numbers, column.index), cells.strays(numbers, column)
     # Stray words stay, for the encoder to refuse unless the column is dropped or categorical.
     return parsed.astype(object).mask(stray, column) if stray.any() else parsed

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -45,9 +45,6 @@ class Model:
     constants: Mapping[str, Any]
     """All other Stan data."""
 
-    def with_constants(self, **changes: Any) -> "Model":
-        return replace(self, constants={**self.constants, **changes})
-
     def data(self, rows: Rows, **changes: Any) -> dict[str, Any]:
         return {**_DEFAULTS, **self.constants, **rows, "N": count(rows), **changes}
 
@@ -72,7 +69,7 @@ class Model:
     def dimension(self) -> int:
         return len(self.coordinates)
 
-    @property
+    @cached_property
     def block_count(self) -> int:
         block_rows = max(128, _BLOCK_CELLS // max([24, *self.constants.get("width", ())]))
         return max(1, math.ceil(count(self.rows) / block_rows))

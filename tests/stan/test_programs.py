@@ -96,7 +96,7 @@ def test_weights_switch_off_the_likelihood_and_the_prior():
     position = positions(model, 1)[0]
 
     def log_density(**weights):
-        return model.with_constants(**weights).gradient(jacobian=False)(position)[0]
+        return small_model("gaussian", **weights).gradient(jacobian=False)(position)[0]
 
     truth = oracle.distribution("gaussian", at(model, position), model.rows["X"], model.constants)
     assert log_density(prior_weight=0) == pytest.approx(
