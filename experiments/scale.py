@@ -103,7 +103,6 @@ def protein(data_dir, **options):
 def jobs(data_dir):
     for rows in (1000, 10_000, 100_000, 1_000_000):
         yield "Default fit", f"{rows:,} rows, command line", partial(command_fit, rows)
-    for rows in (1000, 100_000):
         yield "Default fit", f"{rows:,} rows, Python", partial(python_fit, rows)
     for rows in (1, 100_000):
         yield "Prediction", f"{rows:,} rows, Python", partial(python_predict, rows)
