@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bnnstan import data, plots
     from bnnstan.errors import BnnstanError, DataWarning, InputError, StanError, StanWarning
-    from bnnstan.evaluation import evaluate
     from bnnstan.posterior.predictive import Predictive
     from bnnstan.regressor import BNNRegressor, load
     from bnnstan.report.model import write_report
+    from bnnstan.studies.evaluation import compare, evaluate
+    from bnnstan.studies.recommendation import recommend
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BNNRegressor",
     "BnnstanError",
@@ -20,10 +21,12 @@ __all__ = [
     "Predictive",
     "StanError",
     "StanWarning",
+    "compare",
     "data",
     "evaluate",
     "load",
     "plots",
+    "recommend",
     "write_report",
 ]
 
@@ -31,7 +34,9 @@ __all__ = [
 _HOMES = {
     "BNNRegressor": "regressor",
     "load": "regressor",
-    "evaluate": "evaluation",
+    "evaluate": "studies.evaluation",
+    "compare": "studies.evaluation",
+    "recommend": "studies.recommendation",
     "write_report": "report.model",
     "Predictive": "posterior.predictive",
 }

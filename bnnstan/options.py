@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -9,21 +10,28 @@ import joblib
 import numpy as np
 
 from bnnstan import limits
-from bnnstan.choices import LIKELIHOODS, METHODS, PRIORS
+from bnnstan.choices import LIKELIHOODS, METHODS, PRIORS, STARTS, SUBSPACES
+from bnnstan.data.encoder import Encoder
 from bnnstan.errors import InputError, require_choice
 from bnnstan.methods.common import Settings
 
 if TYPE_CHECKING:
     from bnnstan.regressor import BNNRegressor
 
-_COUNTS = ("chains", "warmup", "draws", "max_depth", "leapfrog_steps", "threads_per_chain")
-_AMOUNTS = ("effort", "prior_scale", "step_size", "nu")
+_COUNTS = ("chains", "warmup", "draws", "max_depth", "leapfrog_steps", "rank", "threads_per_chain")
+_AMOUNTS = ("effort", "prior_scale", "step_size", "nu", "temperature")
 _ONLY_FOR = {
-    "max_depth": "nuts",
-    "step_size": "hmc",
-    "leapfrog_steps": "hmc",
-    "full_rank": "advi",
-    "minibatch": "mclmc",
+    "max_depth": ["nuts"],
+    "step_size": ["hmc"],
+    "leapfrog_steps": ["hmc"],
+    "full_rank": ["advi"],
+    "minibatch": ["mclmc"],
+    "start": ["mclmc", "nuts", "hmc"],
+    "rank": ["vi", "subspace"],
+    "early_stopping": ["vi", "mle", "ensemble", "dropout", "ivon", "subspace"],
+    "dropout_rate": ["dropout"],
+    "subspace": ["subspace"],
+    "temperature": ["subspace"],
 }
 # Of the target's sd. Without a floor, noise-free data would drive the step size to zero.
 _NOISE_FLOOR = 1e-3
@@ -31,6 +39,11 @@ _NOISE_FLOOR = 1e-3
 
 def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and int(value) > 0
+
+
+def foreign_settings(options: "BNNRegressor", method: str) -> list[str]:
+    """Those that are set, but belong to other methods."""
+    return [name for name, methods in _ONLY_FOR.items() if getattr(options, name) and method not in methods]
 
 
 def check_options(options: "BNNRegressor") -> None:
@@ -42,12 +55,17 @@ def check_options(options: "BNNRegressor") -> None:
             raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
     for name in _AMOUNTS:
         value = getattr(options, name)
-        is_left_open = value is None and name in ("step_size", "nu")
+        is_left_open = value is None and name not in ("effort", "prior_scale")
         if not is_left_open and not (isinstance(value, Real) and 0 < float(value) < math.inf):
             raise InputError(f"{name} must be a positive number, not {value!r}.")
-    for name, method in _ONLY_FOR.items():
-        if getattr(options, name) and options.method != method:
-            raise InputError(f"{name} is a setting of method {method!r}, not of {options.method!r}.")
+    for name, choices in (("start", STARTS), ("subspace", SUBSPACES)):
+        if (value := getattr(options, name)) is not None:
+            require_choice(name, value, choices)
+    if not (isinstance(rate := options.dropout_rate or 0, Real) and 0 <= float(rate) < 1):
+        raise InputError(f"dropout_rate must be at least 0 and below 1, not {rate!r}.")
+    for name in foreign_settings(options, options.method):
+        owners = " or ".join(map(repr, _ONLY_FOR[name]))
+        raise InputError(f"{name} is a setting of method {owners}, not of {options.method!r}.")
     if options.nu and options.likelihood != "student_t" and options.stan_file is None:
         raise InputError("nu can be fixed only with likelihood 'student_t'.")
     if isinstance(options.random_state, Integral) and int(options.random_state) < 0:
@@ -79,16 +97,20 @@ def _as_stan_value(name: str, value: Any) -> Any:
         ) from None
 
 
-def stan_constants(options: "BNNRegressor", features: int, widths: tuple[int, ...]) -> dict[str, Any]:
+def stan_constants(options: "BNNRegressor", encoder: Encoder, widths: tuple[int, ...]) -> dict[str, Any]:
+    features = int(encoder.is_network.sum())
     weights = sum((before + 1) * after for before, after in itertools.pairwise([features, *widths, 1]))
     limits.require_within(weights, limits.WEIGHTS, "weights in this network", "Use fewer or narrower layers.")
     if options.full_rank:
         limits.require_within(weights, limits.FULL_RANK_WEIGHTS, "weights for full-rank ADVI")
-    stored = weights * ((options.chains or 8) * options.draws if options.draws else 600)
+    # At most: no method's default has more chains, or more draws in all.
+    stored = weights * max(
+        (options.chains or 8) * (options.draws or 1), 600 * (not options.draws), 8 * (options.rank or 0)
+    )
     limits.require_within(stored, limits.STORED_VALUES, "values to store (weights times chains times draws)")
     return {
         "D": features,
-        "P": 0,
+        "P": int(encoder.is_linear.sum()),
         "L": len(widths),
         "width": list(widths),
         "learn_scales": int(options.prior == "learned"),
@@ -105,8 +127,8 @@ def workers(n_jobs: int | None) -> int:
 
 
 def method_settings(options: "BNNRegressor") -> Settings:
-    names = (*_COUNTS, "effort", "step_size", "full_rank", "minibatch", "progress")
-    return Settings(**{name: getattr(options, name) for name in names}, workers=workers(options.n_jobs))
+    given = {each.name: getattr(options, each.name) for each in fields(Settings) if each.name != "workers"}
+    return Settings(**given, workers=workers(options.n_jobs))
 
 
 def draw_seed(random_state: Any) -> int:

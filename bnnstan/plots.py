@@ -14,6 +14,7 @@ from bnnstan.regressor import BNNRegressor
 
 _MODEL, _OBSERVED, _GUIDE = "tab:blue", "black", "0.6"
 _MOST_BARS = 25
+_OBJECTIVES = {"elbo": "ELBO", "lp": "log density", "log_likelihood": "log likelihood"}
 
 
 def _axes(ax: Axes | None, x_label: str, y_label: str) -> Axes:
@@ -70,7 +71,7 @@ def calibration(predictive: Predictive, y: Any, ax: Axes | None = None) -> Axes:
     values, _ = _observed(predictive, y)
     ax = _axes(ax, "nominal level", "share of rows covered")
     levels = np.arange(0.05, 1, 0.05)
-    covered = np.mean(2 * np.abs(predictive.cdf(values) - 0.5) <= levels[:, None], axis=1)
+    covered = np.mean(predictive.level_needed(values) < levels[:, None], axis=1)
     low, high = np.array(stats.binom.interval(0.95, len(values), levels)) / len(values)
     ax.fill_between(levels, low, high, color=_GUIDE, alpha=0.3, lw=0, label="range due to chance")
     ax.plot(levels, covered, "o-", color=_MODEL, ms=3)
@@ -130,10 +131,10 @@ def importance(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def trace(model: BNNRegressor, ax: Axes | None = None) -> Axes:
-    """Each chain's log density or, for a variational fit, its ELBO."""
+    """Each chain's log density or, for an optimiser, its objective."""
     fit = model.fit_
-    if "elbo" in fit.traces:
-        ax, series = _axes(ax, "check", "ELBO"), fit.traces["elbo"]
+    if name := next((each for each in _OBJECTIVES if each in fit.traces), None):
+        ax, series = _axes(ax, "check", _OBJECTIVES[name]), fit.traces[name]
     else:
         ax, series = _axes(ax, "draw", "log density"), fit.stats["lp"]
     ax.plot(series.T, lw=0.8)

@@ -23,8 +23,8 @@ from bnnstan.errors import DataWarning, InputError
 from bnnstan.files import STAN_FOLDER, PathLike, replacing
 from bnnstan.limits import STORED_VALUES, require_within
 from bnnstan.methods import METHODS, NEED_EXECUTABLE
-from bnnstan.methods.common import Draws
-from bnnstan.posterior import effects, scores, storage
+from bnnstan.methods.common import Draws, Settings
+from bnnstan.posterior import coefficients, conformal, effects, scores, storage
 from bnnstan.posterior.consistency import check_consistency
 from bnnstan.posterior.diagnostics import Diagnostics, diagnose
 from bnnstan.posterior.fit import Design, Fit
@@ -39,7 +39,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : "mclmc", "nuts", "hmc" or "advi"
+    method : "mclmc", "nuts", "hmc", "advi", "vi", "mle", "ensemble", "dropout", "ivon" or "subspace"
     likelihood : "adaptive", "gaussian", "student_t" or "heteroscedastic"
         "adaptive" learns whether the noise is heavy-tailed and whether it varies with the inputs.
     hidden : "auto" or the widths of the hidden layers
@@ -52,7 +52,8 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
     effort : float
         Multiplies the number of steps, and so the time.
     chains, warmup, draws : int or None
-        None leaves them to the method. `draws` is for each chain; for ADVI, `warmup` is its iterations.
+        None leaves them to the method. A chain is a sampler's chain, or one fit of a mixture.
+        `draws` is for each chain. For a method that only optimises, `warmup` is its iterations.
     max_depth : int or None
         NUTS's limit on tree depth.
     step_size, leapfrog_steps : float, int or None
@@ -61,8 +62,21 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         ADVI with a full covariance matrix.
     minibatch : bool or None
         Whether "mclmc" takes its gradients from one block of rows at a time. None decides by table size.
+    start : "adam", "vi" or None
+        Where a sampler starts: at a trained network (the default), or at a draw from a variational fit.
+    rank : int or None
+        For "vi", the rank of a correlated part. For "subspace", its dimension.
+    early_stopping : bool or None
+        Whether an optimiser holds rows out to decide when to stop. None decides by rows per weight.
+    dropout_rate : float or None
+    subspace, temperature : "pca" or "bezier", float or None
+        How "subspace" finds its directions, and what divides its log likelihood.
     categorical : column names, or positions in an array
         Columns to treat as categories whatever they hold.
+    linear : column names, or positions in an array
+        Columns that enter through a linear term, and not through the network. See `coefficients`.
+    keep_in_network : column names, or positions in an array
+        Linear columns that the network gets as well.
     log_target : bool
         Model log(y). Predictions and scores stay in y's own units.
     stan_file : path or None
@@ -73,6 +87,8 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         Threads. None uses all cores. It does not change the result.
     threads_per_chain : int or None
         None uses the threads that the chains leave idle. It does not change the result.
+    scheduler : address or None
+        A Dask scheduler to run the chains on. On the same CPU it does not change the result.
     progress : bool or None
         None shows progress bars on a terminal only.
     random_state : int or None
@@ -102,12 +118,21 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         leapfrog_steps: int | None = None,
         full_rank: bool = False,
         minibatch: bool | None = None,
+        start: str | None = None,
+        rank: int | None = None,
+        early_stopping: bool | None = None,
+        dropout_rate: float | None = None,
+        subspace: str | None = None,
+        temperature: float | None = None,
         categorical: Sequence[Hashable] = (),
+        linear: Sequence[Hashable] = (),
+        keep_in_network: Sequence[Hashable] = (),
         log_target: bool = False,
         stan_file: PathLike | Program | None = None,
         stan_data: Mapping[str, Any] | None = None,
         n_jobs: int | None = None,
         threads_per_chain: int | None = None,
+        scheduler: str | None = None,
         progress: bool | None = None,
         random_state: Any = None,
     ) -> None:
@@ -126,12 +151,21 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         self.leapfrog_steps = leapfrog_steps
         self.full_rank = full_rank
         self.minibatch = minibatch
+        self.start = start
+        self.rank = rank
+        self.early_stopping = early_stopping
+        self.dropout_rate = dropout_rate
+        self.subspace = subspace
+        self.temperature = temperature
         self.categorical = categorical
+        self.linear = linear
+        self.keep_in_network = keep_in_network
         self.log_target = log_target
         self.stan_file = stan_file
         self.stan_data = stan_data
         self.n_jobs = n_jobs
         self.threads_per_chain = threads_per_chain
+        self.scheduler = scheduler
         self.progress = progress
         self.random_state = random_state
 
@@ -153,6 +187,8 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         table = inputs.as_table(X)
         design, observed, merged, notes = self._prepare(table, y, sample_weight)
         design.program.compile(executable=self.method in NEED_EXECUTABLE)
+        if design.encoder.linear:
+            coefficients.require_linear_term(design)
         model = design.model(merged)
         if self.stan_file is not None:
             check_consistency(model)
@@ -160,8 +196,25 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         draws = METHODS[self.method](model, options.method_settings(self), seed)
         for note in draws.notes:
             warnings.warn(note, stacklevel=2)
-        self.fit_ = self._assemble(design, draws, seed, observed, [*notes, *draws.notes])
+        fit = self._assemble(design, draws, seed, observed, [*notes, *draws.notes])
+        if design.encoder.linear:
+            fit = replace(fit, coefficients=coefficients.coefficient_draws(fit, merged))
+        self.fit_ = fit
         self._remember_inputs(list(table.columns), inputs.has_names(X))
+        return self
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """Make the prediction intervals split-conformal, from rows that were not used to fit."""
+        codes = self._codes(X)
+        values = inputs.as_vector(y, len(codes), "y")
+        inputs.require_usable_target(values, self.fit_.design.target.name, self.fit_.design.target.is_log)
+        if self.fit_.training is not None:
+            conformal.require_unseen(self.fit_.training, codes, values)
+        if len(values) < 19:
+            warnings.warn(f"With {len(values)} rows, 95% intervals are infinite.", DataWarning, stacklevel=2)
+        residuals = Predictive(self.fit_, codes, options.workers(self.n_jobs)).scaled_residuals(values)
+        used = self.fit_.used | {"conformal_rows": len(values)}
+        self.fit_ = replace(self.fit_, conformal_scores=np.sort(residuals), used=used)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -177,6 +230,10 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
     def scores(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
         """MSE, RMSE, NLL, CRPS, and the coverage and width of 50 to 95% intervals."""
         return scores.score(self.predict_distribution(X), y, sample_weight)
+
+    def coefficients(self, level: float = 0.95) -> pd.DataFrame:
+        """The linear term's coefficients in the user's units, with credible intervals, R-hat and ESS."""
+        return coefficients.summarise(self._checked_fit(), level)
 
     def effect(self, column: Hashable, X: Any = None, level: float = 0.95) -> pd.DataFrame:
         """The mean prediction, with a credible band, as `column` varies in the rows of `X`.
@@ -208,7 +265,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         table = inputs.as_table(X)
         design, observed, _, _ = self._prepare(table, y, None)
         seed = options.draw_seed(self.random_state)
-        settings = replace(options.method_settings(self), effort=1.0, chains=None, warmup=None, draws=None)
+        settings = Settings(workers=options.workers(self.n_jobs), progress=self.progress)
         fit = self._assemble(design, METHODS["mclmc"](design.model(), settings, seed), seed, observed, [])
         return Predictive(fit, observed.codes).sample(size, seed)
 
@@ -270,8 +327,10 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         encoder, observed, merged, notes = inputs.encode_training(
             table, values, weights, categorical, is_network
         )
+        linear, shared = (inputs.column_names(table, each) for each in (self.linear, self.keep_in_network))
+        encoder = encoder.with_linear(without_repeated_columns(table), linear, shared)
         widths = options.hidden_widths(self.hidden, len(merged.y))
-        constants = options.stan_constants(self, len(encoder.feature_names), widths)
+        constants = options.stan_constants(self, encoder, widths)
         program = self._program()
         if y is None:
             target = Target(name, 0.0, 1.0, self.log_target, 1.0)
@@ -350,9 +409,13 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         return codes
 
     def _description(self) -> dict[str, Any]:
-        # A path belongs to one machine; the file holds the program's source instead.
+        # Paths and addresses belong to one machine; the file holds the program's source instead.
         stan_file = self.stan_file and self.fit_.design.program.name
-        parameters = self.get_params() | {"stan_file": stan_file, "random_state": self.fit_.used["seed"]}
+        parameters = self.get_params() | {
+            "stan_file": stan_file,
+            "random_state": self.fit_.used["seed"],
+            "scheduler": None,
+        }
         return {
             "parameters": parameters,
             "inputs": self._input_names,

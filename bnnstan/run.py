@@ -1,4 +1,4 @@
-"""Run a study: several methods on seeded splits of one table, with a report."""
+"""Run a study: several methods on seeded replications, with a report. A stopped run resumes."""
 
 import argparse
 import sys
@@ -7,40 +7,56 @@ from dataclasses import replace
 from pathlib import Path
 
 from bnnstan.choices import METHODS
-from bnnstan.errors import InputError
+from bnnstan.errors import BnnstanError, InputError
 from bnnstan.terminal import run_command
 
 
-def _run(options: argparse.Namespace) -> None:
+def _run_study(name: str, options: argparse.Namespace) -> int:
+    """The number of fits that failed."""
     from bnnstan.files import require_writable
     from bnnstan.report.study import write_study
-    from bnnstan.studies.runner import run_study
+    from bnnstan.studies.runner import run_jobs
     from bnnstan.studies.study import read_study
 
-    study = read_study(options.study)
+    study = read_study(name, options.paper)
     if options.methods:
-        study = replace(study, methods=list(dict.fromkeys(map(str.strip, options.methods.split(",")))))
+        study = study.with_methods(list(dict.fromkeys(map(str.strip, options.methods.split(",")))))
     if options.effort is not None:
         study = replace(study, model=study.model | {"effort": options.effort})
-    if options.replications < 1:
-        raise InputError(f"--replications must be 1 or more, not {options.replications}.")
-    out = options.out or Path("runs", study.name)
+    study = replace(study, replications=options.replications or study.replications)
+    out = (options.out or Path("runs")) / (study.name if options.study == "all" or not options.out else "")
+    jobs = study.jobs(options.seed, out)
     out.mkdir(parents=True, exist_ok=True)
     require_writable(out / "report.html")
-    print(write_study(study, *run_study(study, options.replications, options.seed, out), out))
-    print(f"\nReport: {out / 'report.html'}")
+    results = run_jobs(jobs, out / "finished", options.scheduler, options.jobs)
+    print(write_study(study, results, out))
+    print(f"\nReport: {out / 'report.html'}\n", flush=True)
+    return int(results["error"].notna().sum())
+
+
+def _run(options: argparse.Namespace) -> None:
+    from bnnstan.studies.study import bundled_studies
+
+    for name, least in (("replications", 1), ("jobs", 1), ("seed", 0)):
+        if (value := getattr(options, name)) is not None and value < least:
+            raise InputError(f"--{name} must be {least} or more, not {value}.")
+    names = bundled_studies() if options.study == "all" else [options.study]
+    if failed := sum(_run_study(name, options) for name in names):
+        raise BnnstanError(f"{failed} fit(s) failed; the report says why. Running again retries only those.")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bnnstan.run", description=__doc__)
-    parser.add_argument("study", help="energy, or a study file (.toml)")
-    parser.add_argument("--out", type=Path, metavar="FOLDER", help="default: runs/STUDY")
-    parser.add_argument(
-        "--methods", help=f"comma-separated, from {', '.join(METHODS)} (default: the study's)"
-    )
-    parser.add_argument("--replications", type=int, default=1, metavar="N", help="splits (default: 1)")
-    parser.add_argument("--seed", type=int, default=0, help="of the first split (default: 0)")
-    parser.add_argument("--effort", type=float, help="multiplies every method's steps (default: 1)")
+    add = parser.add_argument
+    add("study", help="nonlinear, heavy-tailed, heteroscedastic, energy, all, or a study file (.toml)")
+    add("--paper", action="store_true", help="the full protocol, in place of one quick replication")
+    add("--out", type=Path, metavar="FOLDER", help="default: runs/STUDY")
+    add("--methods", help=f"comma-separated, from {', '.join(METHODS)} (default: the study's)")
+    add("--replications", type=int, metavar="N", help="default: the study's")
+    add("--seed", type=int, default=0, help="of the first replication (default: 0)")
+    add("--effort", type=float, help="multiplies every method's steps (default: 1)")
+    add("--jobs", type=int, metavar="N", help="cores to use (default: all)")
+    add("--scheduler", metavar="ADDRESS", help="run the fits on this Dask cluster")
     options = parser.parse_args(arguments)
     return run_command(lambda: _run(options))
 

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import bnnstan
-from bnnstan.evaluation import make_splits
+from bnnstan.studies.folds import make_folds
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -69,10 +69,10 @@ def test_evaluate_beats_the_linear_baseline_on_a_curve():
 @pytest.mark.parametrize("holdout", [None, 0.3])
 def test_folds_respect_groups_and_time(holdout):
     labels = np.random.default_rng(0).integers(12, size=100)
-    for train, test in make_splits(100, 3, holdout, labels, None, 0):
+    for train, test in make_folds(100, 0, 3, holdout, labels, None):
         assert len(test) and not set(labels[train]) & set(labels[test])
     dates = pd.Series(pd.to_datetime(labels * 10, unit="D")).dt.strftime("%d.%m.%Y")
-    for train, test in make_splits(100, 3, holdout, None, dates, 0):
+    for train, test in make_folds(100, 0, 3, holdout, None, dates):
         assert labels[train].max() < labels[test].min()
 
 

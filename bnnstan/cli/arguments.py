@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
 from bnnstan import __version__
-from bnnstan.choices import LIKELIHOODS, METHODS, PRIORS
+from bnnstan.choices import COMPARED_METHODS, LIKELIHOODS, METHODS, PRIORS, STARTS, SUBSPACES
 
 
 def _widths(text: str) -> tuple[int, ...]:
@@ -12,6 +12,10 @@ def _widths(text: str) -> tuple[int, ...]:
         return () if text == "none" else tuple(map(int, text.split(",")))
     except ValueError:
         raise ArgumentTypeError(f"{text!r} is not a list of widths such as 20,20, or none") from None
+
+
+def _names(text: str) -> list[str]:
+    return list(dict.fromkeys(map(str.strip, text.split(","))))
 
 
 def _add_columns(parser: ArgumentParser, flag: str, purpose: str) -> None:
@@ -24,12 +28,14 @@ def _add_file_options(parser: ArgumentParser) -> None:
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
 
 
-def _add_training(parser: ArgumentParser) -> None:
+def _add_training(parser: ArgumentParser, compares: bool = False) -> None:
     parser.add_argument("data", type=Path, help="a CSV, TSV, Excel or Parquet file")
     parser.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
     _add_columns(parser, "--columns", "use only these inputs (default: all other columns)")
     _add_columns(parser, "--drop", "leave these columns out")
     _add_columns(parser, "--categorical", "treat these columns as categories")
+    _add_columns(parser, "--linear", "give these columns a linear term, and keep them out of the network")
+    _add_columns(parser, "--keep-in-network", "linear columns that the network gets as well")
     parser.add_argument("--weights", metavar="COLUMN", help="a column of case weights")
     parser.add_argument(
         "--log-target", action="store_true", help="model log(target); results stay in its units"
@@ -37,9 +43,19 @@ def _add_training(parser: ArgumentParser) -> None:
     _add_file_options(parser)
 
     add = parser.add_argument_group("model").add_argument
-    add(
-        "--likelihood", choices=LIKELIHOODS, help="default: adaptive, which learns the noise's tails and size"
-    )
+    if compares:
+        add(
+            "--likelihoods",
+            type=_names,
+            metavar="A,B",
+            help=f"from {', '.join(LIKELIHOODS)} (default: adaptive)",
+        )
+    else:
+        add(
+            "--likelihood",
+            choices=LIKELIHOODS,
+            help="default: adaptive, which learns the noise's tails and size",
+        )
     add("--hidden", type=_widths, metavar="W,W", help="layer widths, or none (default: by table size)")
     add("--prior", choices=PRIORS, help="default: learned")
     add("--prior-scale", type=float, metavar="SD", help="prior sd of the weights (default: 1)")
@@ -48,19 +64,45 @@ def _add_training(parser: ArgumentParser) -> None:
     add("--stan-data", type=Path, metavar="FILE", help="JSON values for data that your program adds")
 
     add = parser.add_argument_group("inference").add_argument
-    add("--method", choices=METHODS, help="default: mclmc")
+    if compares:
+        usual = f"from {', '.join(METHODS)} (default: {','.join(COMPARED_METHODS)})"
+        add("--methods", type=_names, default=COMPARED_METHODS, metavar="A,B", help=usual)
+    else:
+        add("--method", choices=METHODS, help="default: mclmc")
     add("--effort", type=float, help="multiplies the steps, and so the time (default: 1)")
-    add("--seed", type=int, dest="random_state", metavar="SEED", help="default: a new one, which is recorded")
+    add(
+        "--seed",
+        type=int,
+        dest="random_state",
+        metavar="SEED",
+        default=0 if compares else None,
+        help="default: 0" if compares else "default: a new one, which is recorded",
+    )
     add("--chains", type=int, metavar="N")
-    add("--warmup", type=int, metavar="N", help="warm-up steps of a chain; for advi, its iterations")
+    add("--warmup", type=int, metavar="N", help="warm-up steps of a chain; for an optimiser, its iterations")
     add("--draws", type=int, metavar="N", help="draws kept from each chain")
     add("--minibatch", action=BooleanOptionalAction, help="mclmc: default by table size")
     add("--max-depth", type=int, metavar="N", help="nuts: limit on tree depth")
     add("--step-size", type=float, metavar="SIZE", help="hmc: default tuned in warm-up")
     add("--leapfrog-steps", type=int, metavar="N", help="hmc: steps for each draw")
     add("--full-rank", action="store_true", help="advi: a full covariance matrix")
+    add("--start", choices=STARTS, help="mclmc, nuts, hmc: where chains start (default: adam)")
+    add("--rank", type=int, metavar="N", help="vi: rank of a correlated part; subspace: its dimension")
+    add("--early-stopping", action=BooleanOptionalAction, help="optimisers: default by rows per weight")
+    add("--dropout-rate", type=float, metavar="SHARE", help="dropout: the share of hidden units dropped")
+    add("--subspace", choices=SUBSPACES, help="subspace: how it is found (default: pca)")
+    add("--temperature", type=float, help="subspace: divides the log likelihood (default: 1)")
+    add("--scheduler", metavar="ADDRESS", help="run chains or folds on this Dask cluster")
     add("--jobs", type=int, dest="n_jobs", metavar="N", help="threads (default: all cores)")
     add("--threads-per-chain", type=int, metavar="N", help="default: those that the chains leave idle")
+
+
+def _add_splits(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("splits").add_argument
+    add("--folds", type=int, default=5, metavar="K", help="default: 5")
+    add("--holdout", type=float, metavar="SHARE", help="test once, on this share of the rows")
+    add("--group", metavar="COLUMN", help="keep each group's rows on one side; not used as an input")
+    add("--time", metavar="COLUMN", help="train on earlier rows and test on later ones")
 
 
 def build_parser() -> ArgumentParser:
@@ -99,12 +141,21 @@ def build_parser() -> ArgumentParser:
 
     evaluate = command("evaluate", "score on held-out rows, beside a linear baseline")
     _add_training(evaluate)
-    add = evaluate.add_argument_group("splits").add_argument
-    add("--folds", type=int, default=5, metavar="K", help="default: 5")
-    add("--holdout", type=float, metavar="SHARE", help="test once, on this share of the rows")
-    add("--group", metavar="COLUMN", help="keep each group's rows on one side; not used as an input")
-    add("--time", metavar="COLUMN", help="train on earlier rows and test on later ones")
+    _add_splits(evaluate)
     evaluate.add_argument("--out", type=Path, metavar="FILE", help="write each fold's scores to a CSV file")
+
+    compare = command("compare", "cross-validate several methods and likelihoods, and recommend one")
+    _add_training(compare, compares=True)
+    _add_splits(compare)
+    compare.add_argument(
+        "--out", type=Path, default=Path("comparison"), metavar="FOLDER", help="default: comparison"
+    )
+
+    calibrate = command("calibrate", "make a model's intervals conformal, from held-out rows")
+    calibrate.add_argument("model", type=Path, help="a file that fit wrote")
+    calibrate.add_argument("data", type=Path, help="rows that were not used to fit, with the target")
+    calibrate.add_argument("--out", type=Path, required=True, metavar="FILE", help="the calibrated model")
+    _add_file_options(calibrate)
 
     report = command("report", "write an HTML report on a saved model")
     report.add_argument("model", type=Path, help="a file that fit wrote")

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import warnings
 from argparse import Namespace
 from collections.abc import Hashable, Iterable
 from pathlib import Path
@@ -11,15 +10,14 @@ from typing import Any
 import pandas as pd
 
 import bnnstan
-from bnnstan.data import cells
 from bnnstan.data.names import find_column
-from bnnstan.data.tables import Cells, read_cells
-from bnnstan.errors import DataWarning, InputError
+from bnnstan.data.tables import Cells, read_cells, with_target
+from bnnstan.errors import BnnstanError, InputError
 from bnnstan.files import require_new_output
 from bnnstan.options import check_options
 from bnnstan.posterior.predictive import tails_of
 from bnnstan.posterior.scores import HEADLINE
-from bnnstan.report.tables import means_and_errors, with_errors, write_csv
+from bnnstan.report.tables import as_text, means_and_errors, with_errors, write_csv
 
 _KNOWN_SUFFIXES = {".nc", ".html", ".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet", ".stan", ".json"}
 
@@ -41,15 +39,6 @@ def _named(table: pd.DataFrame, lists: Iterable[str]) -> list[Hashable]:
     return list(dict.fromkeys(find_column(table, name) for name in names))
 
 
-def _with_target(table: pd.DataFrame, target: Hashable) -> pd.DataFrame:
-    known = cells.present(table[target])
-    if not known.any():
-        raise InputError(f"The target {target!r} is empty.")
-    if not known.all():
-        warnings.warn(f"Dropped {sum(~known)} row(s) with no value of {target!r}.", DataWarning, stacklevel=1)
-    return table[known]
-
-
 def _stan_data(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
@@ -65,9 +54,9 @@ def _training(options: Namespace) -> tuple[bnnstan.BNNRegressor, pd.DataFrame, d
         for name, value in vars(options).items()
         if name in model.get_params() and value is not None
     }
-    check_options(
-        model.set_params(**given | {"stan_data": options.stan_data and _stan_data(options.stan_data)})
-    )
+    model.set_params(**given | {"stan_data": options.stan_data and _stan_data(options.stan_data)})
+    if options.command != "compare":
+        check_options(model)
     source = read_cells(options.data, options.sheet)
     text = source.table
     target, weights, group, time = (
@@ -76,12 +65,15 @@ def _training(options: Namespace) -> tuple[bnnstan.BNNRegressor, pd.DataFrame, d
     )
     left_out = {target, *_named(text, options.drop)}
     chosen = _named(text, options.columns) or [name for name in text if name not in (weights, group)]
-    names = [name for name in chosen if name not in left_out]
+    linear, shared = _named(text, options.linear), _named(text, options.keep_in_network)
+    if clash := [name for name in linear if name in left_out]:
+        raise InputError(f"The linear column {clash[0]!r} is the target, or is dropped.")
+    names = [name for name in dict.fromkeys([*chosen, *linear]) if name not in left_out]
     categorical = [name for name in _named(text, options.categorical) if name in names]
     used = dict.fromkeys(filter(None, [*names, target, weights, group, time]))
-    table = _with_target(source.with_numbers(options.decimal, list(used), [*categorical, group]), target)
+    table = with_target(source.with_numbers(options.decimal, list(used), [*categorical, group]), target)
     training = {"X": table[names], "y": table[target], "sample_weight": table[weights] if weights else None}
-    return model.set_params(categorical=categorical), table, training
+    return model.set_params(categorical=categorical, linear=linear, keep_in_network=shared), table, training
 
 
 def _for_model(
@@ -105,6 +97,8 @@ def fit(options: Namespace) -> None:
     model.fit(**training).save(options.out, training_data=not options.no_training_data)
     print(", ".join(f"{name}={value}" for name, value in model.settings_.items()))
     print(model.diagnostics())
+    if model.linear:
+        print(model.coefficients().map(as_text).to_string(index_names=False))
     _log.info("Saved %s", options.out)
     if options.report:
         bnnstan.write_report(model, options.report)
@@ -131,31 +125,60 @@ def predict(options: Namespace) -> None:
     _log.info("Wrote %d predictions to %s", len(table), options.out)
 
 
+def _folding(options: Namespace, table: pd.DataFrame) -> dict[str, Any]:
+    groups, time = (
+        table[find_column(table, name)] if name else None for name in (options.group, options.time)
+    )
+    return {"folds": options.folds, "holdout": options.holdout, "groups": groups, "time": time}
+
+
 def evaluate(options: Namespace) -> None:
     if options.out:
         _require_output(options.out, (".csv",), options.data, options.stan_file, options.stan_data)
     model, table, training = _training(options)
-    groups, time = (
-        table[find_column(table, name)] if name else None for name in (options.group, options.time)
-    )
-    results = bnnstan.evaluate(
-        model, **training, folds=options.folds, holdout=options.holdout, groups=groups, time=time
-    )
+    results = bnnstan.evaluate(model, **training, **_folding(options, table))
     print(with_errors(means_and_errors(results, "model", HEADLINE)).to_string(index_names=False))
     print("\nLower is better, and coverage_95 should be near 0.95. ± is the standard error over folds.")
     if options.out:
         write_csv(results, options.out)
 
 
+def compare(options: Namespace) -> None:
+    from bnnstan.report.comparison import FILES, write_comparison
+
+    model, table, training = _training(options)
+    options.out.mkdir(parents=True, exist_ok=True)
+    for name in FILES:
+        require_new_output(options.out / name, (options.data, options.stan_file, options.stan_data))
+    chosen = {
+        "methods": options.methods,
+        "likelihoods": options.likelihoods,
+        "store": options.out / "finished",
+    }
+    results = bnnstan.compare(model, **training, **_folding(options, table), **chosen)
+    print(write_comparison(results, f"Models of {training['y'].name}", options.out))
+    _log.info("Wrote %s", options.out / "report.html")
+    if failed := results["error"].notna().sum():
+        raise BnnstanError(f"{failed} fit(s) failed. Running again retries only those.")
+
+
+def _held_out(model: bnnstan.BNNRegressor, options: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+    target = model.fit_.design.target.name
+    table = with_target(
+        _for_model(model, read_cells(options.data, options.sheet), options.decimal, target), target
+    )
+    return table, table[target]
+
+
+def calibrate(options: Namespace) -> None:
+    _require_output(options.out, (".nc",), options.model, options.data)
+    model = bnnstan.load(options.model)
+    model.calibrate(*_held_out(model, options)).save(options.out)
+    _log.info("Calibrated on %d rows, and saved %s", model.settings_["conformal_rows"], options.out)
+
+
 def report(options: Namespace) -> None:
     _require_output(options.out, (".html",), options.model, options.data)
     model = bnnstan.load(options.model)
-    if options.data:
-        target = model.fit_.design.target.name
-        table = _with_target(
-            _for_model(model, read_cells(options.data, options.sheet), options.decimal, target), target
-        )
-        bnnstan.write_report(model, options.out, table, table[target])
-    else:
-        bnnstan.write_report(model, options.out)
+    bnnstan.write_report(model, options.out, *(_held_out(model, options) if options.data else ()))
     _log.info("Wrote %s", options.out)

@@ -78,6 +78,16 @@ class Column:
         return names + [f"{self.name}:missing"] * self.has_gaps
 
     @property
+    def contrasts(self) -> np.ndarray:
+        """From the features' coefficients to those reported. Categories are set against the first."""
+        own = np.eye(len(self.feature_names))
+        return own[1:] - own[0] if len(self._dummy_levels) == len(self.levels) > 0 else own
+
+    @property
+    def term_names(self) -> list[str]:
+        return self.feature_names[len(self.feature_names) - len(self.contrasts) :]
+
+    @property
     def _dummy_levels(self) -> list[str]:
         return self.levels[1:] if len(self.levels) == 2 else self.levels
 

@@ -1,12 +1,15 @@
 """From a table to the matrices that a Stan program takes."""
 
+import itertools
 import warnings
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from bnnstan.data.columns import Column, describe
 from bnnstan.data.names import find_column, listing
@@ -26,6 +29,10 @@ class Encoder:
     stand_ins: list[list[float]]
     """For each column, codes spread over its training values."""
     softens_extremes: bool
+    linear: list[str] = field(default_factory=list)
+    """The columns of the linear term."""
+    shared: list[str] = field(default_factory=list)
+    """Those of them that the network gets too."""
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Encoder":
@@ -34,6 +41,39 @@ class Encoder:
     @property
     def feature_names(self) -> list[str]:
         return [name for column in self.columns for name in column.feature_names]
+
+    def _features_of(self, names: list[str]) -> np.ndarray:
+        return np.array([column.name in names for column in self.columns for _ in column.feature_names])
+
+    @cached_property
+    def is_linear(self) -> np.ndarray:
+        return self._features_of(self.linear)
+
+    @cached_property
+    def is_shared(self) -> np.ndarray:
+        return self._features_of(self.shared)
+
+    @cached_property
+    def is_network(self) -> np.ndarray:
+        return ~self.is_linear | self.is_shared
+
+    @property
+    def linear_terms(self) -> pd.DataFrame:
+        """A row for each coefficient that a user reads: its weights on the standardised linear features."""
+        columns = [column for column in self.columns if column.name in self.linear]
+        names = [name for column in columns for name in column.term_names]
+        weights = (
+            block_diag(*(column.contrasts for column in columns)) / np.array(self.spreads)[self.is_linear]
+        )
+        return pd.DataFrame(weights, pd.Index(names, name="term"))
+
+    def with_linear(self, table: pd.DataFrame, linear: list[Hashable], shared: list[Hashable]) -> "Encoder":
+        names, both = ([str(find_column(table, name)) for name in each] for each in (linear, shared))
+        if lost := [name for name in names if name not in (column.name for column in self.columns)]:
+            raise InputError(f"The linear column {listing(lost)} is constant, empty or an identifier.")
+        if stray := [name for name in both if name not in names]:
+            raise InputError(f"keep_in_network names {listing(stray)}, which is not a linear column.")
+        return replace(self, linear=names, shared=both)
 
     def read(self, table: pd.DataFrame) -> np.ndarray:
         """Codes: a row for each of the table's, a column for each of ours."""
@@ -75,15 +115,28 @@ class Encoder:
             return [codes]
         return [np.where(unknown, stand_in, codes) for stand_in in np.transpose(self.stand_ins)]
 
-    def raw_features(self, codes: np.ndarray) -> np.ndarray:
+    def _encode(self, codes: np.ndarray, wanted: np.ndarray, standardise: bool) -> np.ndarray:
         features = [
-            each for column, own in zip(self.columns, codes.T, strict=True) for each in column.features(own)
+            each
+            for column, own in zip(self.columns, codes.T, strict=True)
+            for each in (column.features(own) if wanted.any() else ())
         ]
-        return np.array(features, dtype=float).T
+        raw = (
+            np.array(list(itertools.compress(features, wanted)), dtype=float)
+            .reshape(wanted.sum(), len(codes))
+            .T
+        )
+        return (raw - np.array(self.centres)[wanted]) / np.array(self.spreads)[wanted] if standardise else raw
+
+    def raw_features(self, codes: np.ndarray) -> np.ndarray:
+        return self._encode(codes, self.is_network, standardise=False)
 
     def features(self, codes: np.ndarray) -> np.ndarray:
-        standardised = (self.raw_features(codes) - self.centres) / self.spreads
+        standardised = self._encode(codes, self.is_network, standardise=True)
         return soften_extremes(standardised) if self.softens_extremes else standardised
+
+    def linear_features(self, codes: np.ndarray) -> np.ndarray:
+        return self._encode(codes, self.is_linear, standardise=True)
 
     def scaled_to(self, codes: np.ndarray) -> "Encoder":
         """With centres, spreads and stand-ins taken from these training rows."""

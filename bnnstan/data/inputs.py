@@ -23,7 +23,7 @@ class Observations:
     rows: np.ndarray
     """Each row's position in the user's table, from 0."""
 
-    def take(self, index: np.ndarray) -> "Observations":
+    def take(self, index: np.ndarray | slice) -> "Observations":
         return Observations(self.codes[index], self.y[index], self.weights[index], self.rows[index])
 
 

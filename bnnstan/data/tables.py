@@ -198,3 +198,12 @@ def _with_numbers(column: pd.Series, decimal: str | None, point_is_safe: bool) -
     parsed, stray = pd.Series(numbers, column.index), cells.strays(numbers, column)
     # Stray words stay, for the encoder to refuse unless the column is dropped or categorical.
     return parsed.astype(object).mask(stray, column) if stray.any() else parsed
+
+
+def with_target(table: pd.DataFrame, target: Hashable) -> pd.DataFrame:
+    known = cells.present(table[target])
+    if not known.any():
+        raise InputError(f"The target {target!r} is empty.")
+    if not known.all():
+        warnings.warn(f"Dropped {sum(~known)} row(s) with no value of {target!r}.", DataWarning, stacklevel=1)
+    return table[known]

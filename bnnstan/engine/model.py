@@ -45,6 +45,10 @@ class Model:
     constants: Mapping[str, Any]
     """All other Stan data."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Without the cached handles into the compiled program, which mean nothing in another process.
+        return Model, (self.program, self.rows, self.constants)
+
     def data(self, rows: Rows, **changes: Any) -> dict[str, Any]:
         return {**_DEFAULTS, **self.constants, **rows, "N": count(rows), **changes}
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.model import Model
-from bnnstan.methods.common import Chain, Draws, Settings, run_chains
+from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.settling import settled_start
 from bnnstan.parallel import Advance
 
@@ -33,7 +33,6 @@ def _units(model: Model, position: np.ndarray, rng: np.random.Generator) -> np.n
 def run(model: Model, settings: Settings, seed: int) -> Draws:
     chains = settings.chains or 4
     iterations = settings.warmup or settings.scaled(10_000, least=_ELBO_POINTS)
-    draws = settings.draws or 400 // chains or 1
     family = "fullrank" if settings.full_rank else "meanfield"
     # Full rank moves a whole row of the Cholesky factor at each step, so its steps must be smaller.
     eta = min(1.0, 3 / np.sqrt(model.dimension)) if settings.full_rank else 1.0
@@ -42,17 +41,14 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     arguments = [
         *("variational", f"algorithm={family}", f"iter={iterations}", f"eta={eta}", "adapt", "engaged=0"),
         *("tol_rel_obj=1e-300", f"eval_elbo={max(1, iterations // _ELBO_POINTS)}", "elbo_samples=10"),
-        f"output_samples={draws}",
     ]
 
-    def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start = settled_start(model, settings, cmdstan.threads, rng, advance)
-        units = reach * _units(model, start, rng)
-        output = cmdstan.run(arguments, start, rng, advance, units)
-        # The first row is the approximation's mean, not a draw. CmdStan's entropy is in its own units.
-        return Chain(output.positions[1:], traces={"elbo": output.elbo + np.log(units).sum()})
+    def chain(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:
+        start, _ = settled_start(model, settings, settings.threads(chains), rng, advance)
+        with open_cmdstan(model, settings.threads(chains)) as cmdstan:
+            units = reach * _units(model, start, rng)
+            output = cmdstan.run([*arguments, f"output_samples={draws}"], start, rng, advance, units)
+            # The first row is the approximation's mean, not a draw. CmdStan's entropy is in its own units.
+            return Chain(output.positions[1:], traces={"elbo": output.elbo + np.log(units).sum()})
 
-    with open_cmdstan(model, settings.threads(chains)) as cmdstan:
-        results = run_chains(chain, chains, iterations, "advi", settings, seed)
-    used = {"chains": chains, "iterations": iterations, "draws": draws, "family": family}
-    return Draws(results, used, is_markov=False)
+    return run_approximation(chain, chains, iterations, "advi", settings, seed, family=family)

@@ -3,12 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from bnnstan.cluster import on_dask
 from bnnstan.parallel import Advance, Result, map_threads
+
+_INDEPENDENT_DRAWS = 400
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,13 @@ class Settings:
     leapfrog_steps: int | None = None
     full_rank: bool = False
     minibatch: bool | None = None
+    early_stopping: bool | None = None
+    start: str | None = None
+    rank: int | None = None
+    dropout_rate: float | None = None
+    subspace: str | None = None
+    temperature: float | None = None
+    scheduler: str | None = None
     workers: int = 1
     threads_per_chain: int | None = None
     progress: bool | None = False
@@ -32,9 +43,13 @@ class Settings:
         """A default number of steps, scaled by the effort."""
         return max(least, math.ceil(steps * self.effort))
 
+    def independent_draws(self, chains: int) -> int:
+        """For each chain of a method that is not a sampler."""
+        return self.draws or max(1, _INDEPENDENT_DRAWS // chains)
+
     def threads(self, chains: int) -> int:
         """Threads within each chain: by default, the cores that the chains leave idle."""
-        return self.threads_per_chain or max(1, self.workers // chains)
+        return self.threads_per_chain or (1 if self.scheduler else max(1, self.workers // chains))
 
 
 @dataclass(frozen=True)
@@ -76,9 +91,36 @@ def run_chains(
 ) -> list[Result]:
     """Each chain has its own random stream, so the number of workers does not change the result."""
     streams = np.random.default_rng(seed).spawn(chains)
-    # A step that overflows is undone, so the warning would only alarm.
-    chain = np.errstate(over="ignore", invalid="ignore")(chain)
+
+    def guarded(rng: np.random.Generator, advance: Advance = lambda _: None) -> Result:
+        # A step that overflows is undone, so the warning would only alarm.
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            return chain(rng, advance)
+
     # BLAS threads would compete with the chains, and their number changes how sums round.
+    def remote(rng: np.random.Generator) -> Result:
+        with threadpool_limits(1):
+            return guarded(rng)
+
+    if settings.scheduler:
+        results = dict(on_dask(remote, streams, settings.scheduler))
+        return [results[number] for number in range(chains)]
     with threadpool_limits(1):
         at_once = max(1, settings.workers // settings.threads(chains))
-        return map_threads(chain, streams, at_once, label, chains * steps, settings.progress)
+        return map_threads(guarded, streams, at_once, label, chains * steps, settings.progress)
+
+
+def run_approximation(
+    fit: Callable[[int, np.random.Generator, Advance], Chain],
+    usual_chains: int,
+    steps: int,
+    label: str,
+    settings: Settings,
+    seed: int,
+    **used: Any,
+) -> Draws:
+    """An equal mixture of independent fits. Each `fit` is told how many draws to give."""
+    chains = settings.chains or usual_chains
+    draws = settings.independent_draws(chains)
+    results = run_chains(partial(fit, draws), chains, steps, label, settings, seed)
+    return Draws(results, {"chains": chains, "iterations": steps, "draws": draws, **used}, is_markov=False)

@@ -27,21 +27,21 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     tuning_depth = max(3, round(math.log2(leapfrog_steps)))
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start = settled_start(model, settings, cmdstan.threads, rng, advance)
-        tuned = cmdstan.run(nuts_arguments(warmup, 1, tuning_depth), start, rng, advance)
-        tuned_size, metric_file = tuned.tuning()
-        step_size = settings.step_size or _STEP_MARGIN * tuned_size
-        # CmdStan rounds int_time / stepsize down, so half a step keeps the count off the edge.
-        arguments = [
-            *("sample", "num_warmup=0", f"num_samples={draws}", "adapt", "engaged=0"),
-            *("algorithm=hmc", "engine=static", f"int_time={(leapfrog_steps + 0.5) * step_size}"),
-            *(f"metric_file={metric_file}", f"stepsize={step_size}"),
-        ]
-        output = cmdstan.run(arguments, tuned.positions[-1], rng, advance)
-        return Chain(output.positions, output.stats | {"n_steps": np.full(draws, leapfrog_steps)})
+        start, units = settled_start(model, settings, settings.threads(chains), rng, advance)
+        with open_cmdstan(model, settings.threads(chains)) as cmdstan:
+            tuned = cmdstan.run(nuts_arguments(model, warmup, 1, tuning_depth), start, rng, advance, units)
+            tuned_size, metric_file = tuned.tuning()
+            step_size = settings.step_size or _STEP_MARGIN * tuned_size
+            # CmdStan rounds int_time / stepsize down, so half a step keeps the count off the edge.
+            arguments = [
+                *("sample", "num_warmup=0", f"num_samples={draws}", "adapt", "engaged=0"),
+                *("algorithm=hmc", "engine=static", f"int_time={(leapfrog_steps + 0.5) * step_size}"),
+                *(f"metric_file={metric_file}", f"stepsize={step_size}"),
+            ]
+            output = cmdstan.run(arguments, tuned.positions[-1], rng, advance, units)
+            return Chain(output.positions, output.stats | {"n_steps": np.full(draws, leapfrog_steps)})
 
-    with open_cmdstan(model, settings.threads(chains)) as cmdstan:
-        results = run_chains(chain, chains, warmup + 1 + draws, "hmc", settings, seed)
+    results = run_chains(chain, chains, warmup + 1 + draws, "hmc", settings, seed)
     return Draws(
         results, {"chains": chains, "warmup": warmup, "draws": draws, "leapfrog_steps": leapfrog_steps}
     )

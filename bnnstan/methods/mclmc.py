@@ -9,9 +9,11 @@ import numpy as np
 from bnnstan.engine.model import Model, count
 from bnnstan.errors import InputError, StanError
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
-from bnnstan.methods.microcanonical import Particle
+from bnnstan.methods.microcanonical import Particle, sample
 from bnnstan.methods.minibatch import AnchoredEstimate
+from bnnstan.methods.roles import shapes_noise
 from bnnstan.methods.settling import largest_error, memory, settle, share_of_steps
+from bnnstan.methods.vi import variational_start
 from bnnstan.methods.warm_start import train, warm_start
 from bnnstan.parallel import Advance
 
@@ -38,26 +40,6 @@ class _Plan:
         return self.start + self.warmup + self.draws * self.thinning
 
 
-def _sample(particle: Particle, size: float, error_limit: float, plan: _Plan, advance: Advance) -> Chain:
-    draws, thinning = plan.draws, plan.thinning
-    positions = np.empty((draws, len(particle.position)))
-    stats = {name: np.empty(draws) for name in ("lp", "step_size", "energy_error", "undone_steps")}
-    for draw in range(draws):
-        errors = np.empty(thinning)
-        for step in range(thinning):
-            advance(1)
-            errors[step] = particle.step(size, error_limit)
-        kept = np.isfinite(errors)
-        positions[draw] = particle.position
-        stats["lp"][draw], stats["step_size"][draw] = particle.log_density, size
-        stats["energy_error"][draw] = math.sqrt(np.sum(errors[kept] ** 2) / max(1, int(kept.sum())))
-        stats["undone_steps"][draw] = thinning - kept.sum()
-        # The step only ever shrinks, and only where the chain has come to rougher ground.
-        if kept.mean() < 0.95:
-            size *= 0.95
-    return Chain(positions, stats)
-
-
 def find_stuck(chains: list[Chain], rows: int, thinning: int) -> dict[int, str]:
     """The chains to drop, each with the reason."""
     levels = np.array([chain.stats["lp"].mean() for chain in chains])
@@ -72,23 +54,35 @@ def find_stuck(chains: list[Chain], rows: int, thinning: int) -> dict[int, str]:
     return stuck
 
 
+def _start(
+    model: Model,
+    settings: Settings,
+    steps: int,
+    is_minibatch: bool,
+    rng: np.random.Generator,
+    advance: Advance,
+) -> np.ndarray:
+    if settings.start == "vi":
+        advance(steps)
+        return variational_start(model, settings, rng, advance)[0]
+    if not is_minibatch:
+        return warm_start(model, steps, rng, advance)
+    # A minibatch chain stays near its start, so the optimiser must learn the noise too.
+    first = steps // 2
+    return train(model, warm_start(model, first, rng, advance), steps - first, rng, advance, frees_noise=True)
+
+
 def _exact_chain(
-    model: Model, plan: _Plan, threads: int, rng: np.random.Generator, advance: Advance
+    model: Model, start: np.ndarray, plan: _Plan, threads: int, rng: np.random.Generator, advance: Advance
 ) -> Chain:
-    start = warm_start(model, plan.start, rng, advance)
-    particle, size = settle(model, start, plan.warmup, threads, rng, advance)
-    return _sample(particle, size, largest_error(model.dimension), plan, advance)
+    particle, size = settle(model.gradient(threads), start, shapes_noise(model), plan.warmup, rng, advance)
+    return sample(particle, size, largest_error(model.dimension), plan.draws, plan.thinning, advance)
 
 
 def _minibatch_chain(
-    model: Model, plan: _Plan, threads: int, rng: np.random.Generator, advance: Advance
+    model: Model, start: np.ndarray, plan: _Plan, rng: np.random.Generator, advance: Advance
 ) -> Chain:
     """Noisy gradients hide the energy error, so the step is fixed. Unit speed drains the heat they add."""
-    # The chain stays near its start, so the optimiser must learn the noise too.
-    first = plan.start // 2
-    start = train(
-        model, warm_start(model, first, rng, advance), plan.start - first, rng, advance, frees_noise=True
-    )
     estimate = AnchoredEstimate(model, start, rng)
     particle = Particle(estimate, start, min(_MINIBATCH_MEMORY, memory(model.dimension)), rng)
     size = min(_MINIBATCH_STEP, 0.2 * math.sqrt(model.dimension))
@@ -97,7 +91,7 @@ def _minibatch_chain(
         if step % model.block_count == 0:
             particle.rescale(1 / np.sqrt(estimate.precision() + 1))
         particle.step(size, math.inf)
-    chain = _sample(particle, size, math.inf, plan, advance)
+    chain = sample(particle, size, math.inf, plan.draws, plan.thinning, advance)
     del chain.stats["energy_error"]
     return chain
 
@@ -131,8 +125,10 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
         _log.info("The table is large, so mclmc takes its gradients from one block of rows at a time.")
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        walk = _minibatch_chain if is_minibatch else _exact_chain
-        return walk(model, plan, settings.threads(chains), rng, advance)
+        start = _start(model, settings, plan.start, is_minibatch, rng, advance)
+        if is_minibatch:
+            return _minibatch_chain(model, start, plan, rng, advance)
+        return _exact_chain(model, start, plan, settings.threads(chains), rng, advance)
 
     results = run_chains(chain, chains, plan.steps, "mclmc", settings, seed)
     stuck = find_stuck(results, count(model.rows), plan.thinning)

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from bnnstan.engine.model import Gradient
+from bnnstan.methods.common import Chain
+from bnnstan.parallel import Advance
 
 _REFRESH_EVERY = 4
 
@@ -70,6 +72,27 @@ class Particle:
         self.position, self.velocity, self._pull = position, velocity, pull
         self.log_density, self.slope = log_density, slope
         return error
+
+
+def sample(
+    particle: Particle, size: float, error_limit: float, draws: int, thinning: int, advance: Advance
+) -> Chain:
+    positions = np.empty((draws, len(particle.position)))
+    stats = {name: np.empty(draws) for name in ("lp", "step_size", "energy_error", "undone_steps")}
+    for draw in range(draws):
+        errors = np.empty(thinning)
+        for step in range(thinning):
+            advance(1)
+            errors[step] = particle.step(size, error_limit)
+        kept = np.isfinite(errors)
+        positions[draw] = particle.position
+        stats["lp"][draw], stats["step_size"][draw] = particle.log_density, size
+        stats["energy_error"][draw] = math.sqrt(np.sum(errors[kept] ** 2) / max(1, int(kept.sum())))
+        stats["undone_steps"][draw] = thinning - kept.sum()
+        # The step only ever shrinks, and only where the chain has come to rougher ground.
+        if kept.mean() < 0.95:
+            size *= 0.95
+    return Chain(positions, stats)
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:

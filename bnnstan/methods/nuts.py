@@ -9,9 +9,11 @@ from bnnstan.methods.settling import settled_start
 from bnnstan.parallel import Advance
 
 
-def nuts_arguments(warmup: int, draws: int, max_depth: int) -> list[str]:
+def nuts_arguments(model: Model, warmup: int, draws: int, max_depth: int) -> list[str]:
     # A warm start needs less time to settle than Stan's default buffers allow for.
     buffer = warmup // 6
+    # A few correlated draws would give a worse metric than the units that come with the start.
+    metric = "diag_e" if warmup > model.dimension else "unit_e"
     return [
         *("sample", f"num_warmup={warmup}", f"num_samples={draws}"),
         *(
@@ -21,7 +23,7 @@ def nuts_arguments(warmup: int, draws: int, max_depth: int) -> list[str]:
             f"window={max(1, buffer)}",
             "save_metric=1",
         ),
-        *("algorithm=hmc", "engine=nuts", f"max_depth={max_depth}", "stepsize=0.01"),
+        *("algorithm=hmc", "engine=nuts", f"max_depth={max_depth}", f"metric={metric}", "stepsize=0.1"),
     ]
 
 
@@ -33,10 +35,10 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     max_depth = settings.max_depth or 8
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start = settled_start(model, settings, cmdstan.threads, rng, advance)
-        output = cmdstan.run(nuts_arguments(warmup, draws, max_depth), start, rng, advance)
-        return Chain(output.positions, output.stats)
+        start, units = settled_start(model, settings, settings.threads(chains), rng, advance)
+        with open_cmdstan(model, settings.threads(chains)) as cmdstan:
+            output = cmdstan.run(nuts_arguments(model, warmup, draws, max_depth), start, rng, advance, units)
+            return Chain(output.positions, output.stats)
 
-    with open_cmdstan(model, settings.threads(chains)) as cmdstan:
-        results = run_chains(chain, chains, warmup + draws, "nuts", settings, seed)
+    results = run_chains(chain, chains, warmup + draws, "nuts", settings, seed)
     return Draws(results, {"chains": chains, "warmup": warmup, "draws": draws, "max_depth": max_depth})

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from bnnstan.engine.model import Model, count
+from bnnstan.engine.model import Gradient, Model, count
 from bnnstan.methods.common import Settings
 from bnnstan.methods.microcanonical import Particle
-from bnnstan.methods.warm_start import shapes_noise, warm_start
+from bnnstan.methods.roles import shapes_noise
+from bnnstan.methods.vi import variational_start
+from bnnstan.methods.warm_start import warm_start
 from bnnstan.parallel import Advance
 
 # The squared energy error of a step, per dimension. It sets the step size, and so the bias.
@@ -35,17 +37,21 @@ def share_of_steps(model: Model) -> float:
 
 
 def settle(
-    model: Model, start: np.ndarray, steps: int, threads: int, rng: np.random.Generator, advance: Advance
+    gradient: Gradient,
+    start: np.ndarray,
+    held: np.ndarray,
+    steps: int,
+    rng: np.random.Generator,
+    advance: Advance,
 ) -> tuple[Particle, float]:
-    """A particle with a tuned scale for each coordinate, and its step size."""
-    particle = Particle(model.gradient(threads), start, memory(model.dimension), rng)
-    limit, held = largest_error(model.dimension), shapes_noise(model)
+    """A particle with tuned scales, and its step size. The `held` coordinates wait until half-way."""
+    particle, limit = Particle(gradient, start, memory(len(start)), rng), largest_error(len(start))
     mean_square, age = particle.slope**2, 0
     log_size, late_log_sizes = math.log(0.1), []
     for step in range(steps):
         advance(1)
         if step % _RESCALE_EVERY == 0 and step < 0.85 * steps:
-            # Under a Gaussian, the mean squared gradient is the precision. The noise stays plain at first.
+            # Under a Gaussian, the mean squared gradient is the precision.
             particle.rescale(~(held & (step < steps / 2)) / np.sqrt(mean_square + 1))
         error = particle.step(math.exp(log_size), limit)
         log_size += max(0.01, 1 / (step + 5)) * max(-5, 1 - (_ERROR_LIMIT * error / limit) ** 2)
@@ -59,10 +65,15 @@ def settle(
 
 def settled_start(
     model: Model, settings: Settings, threads: int, rng: np.random.Generator, advance: Advance
-) -> np.ndarray:
-    """A start for CmdStan's methods, whose progress bars do not count these steps."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """A start for CmdStan's methods, and each coordinate's scale there. Progress bars do not count this."""
+    if settings.start == "vi":
+        return variational_start(model, settings, rng, advance)
     start = warm_start(model, settings.scaled(3000), rng, lambda _: advance(0))
     if model.dimension < 2:
-        return start
+        return start, np.ones_like(start)
     steps = settings.scaled(2000 * share_of_steps(model), least=100)
-    return settle(model, start, steps, threads, rng, lambda _: advance(0))[0].position
+    particle, _ = settle(
+        model.gradient(threads), start, shapes_noise(model), steps, rng, lambda _: advance(0)
+    )
+    return particle.position, particle.scale

@@ -10,7 +10,7 @@ from arviz_stats.base import array_stats
 from scipy.special import logsumexp
 
 from bnnstan.posterior.fit import Fit
-from bnnstan.posterior.predictive import Predictive
+from bnnstan.posterior.predictive import Predictive, tails_of
 
 _MOST_SERIES = 200
 _MOST_LOO_ROWS = 1000
@@ -92,13 +92,13 @@ def _prediction_figures(fit: Fit, codes: np.ndarray) -> dict[str, Any]:
     predictive = Predictive(fit, codes)
     means = predictive.mean_draws().reshape(*fit.chains_and_draws, -1)
     # The central 68% interval stands in for the sd, which heavy tails can make infinite.
-    lower, upper = predictive.interval(0.683)
+    lower, upper = map(predictive.quantile, tails_of(0.683))
     spread = np.where(upper > lower, (upper - lower) / 2, predictive.std)
     if not fit.is_markov:
-        return {
-            "monte_carlo_share": np.quantile(predictive.epistemic_std / spread, 0.9)
-            / len(fit.positions) ** 0.5
-        }
+        # Each chain is a fit of its own, so the chains' means are the independent values.
+        independent = means.mean(axis=1) if len(means) > 1 else means[0]
+        error = independent.std(axis=0, ddof=1) / len(independent) ** 0.5
+        return {"monte_carlo_share": np.quantile(error / spread, 0.9)}
     rhat, ess = convergence(means)
     error = array_stats.mcse(means, chain_axis=0, draw_axis=1)
     return {

@@ -33,7 +33,7 @@ class Design:
         # Where y is not asked about, any value that the program accepts will do.
         y = np.full(len(codes), self.target.highest) if y is None else y
         rows = {"y": y, "case_weight": np.ones(len(codes)) if weights is None else weights}
-        rows["X_linear"] = np.empty((len(codes), 0))
+        rows["X_linear"] = self.encoder.linear_features(codes)
         if "y_raw" in self.program.inputs:
             rows["y_raw"] = rows.pop("y")
         if "X" in self.program.inputs:
@@ -62,6 +62,10 @@ class Fit:
     training: Observations | None
     """The training rows, or a random part of them if they are many."""
     training_rows: int
+    coefficients: np.ndarray | None = None
+    """Of the linear term, in the user's units, by chain, draw and term."""
+    conformal_scores: np.ndarray | None = None
+    """Sorted. With them, prediction intervals are conformal."""
 
     def __getstate__(self) -> dict[str, Any]:
         # The cached handles into the compiled program mean nothing in another process.

@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 from bnnstan.data.inputs import as_vector
 from bnnstan.errors import InputError
 from bnnstan.parallel import map_threads
+from bnnstan.posterior import conformal
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.mixture import Mixture
 
@@ -67,10 +68,21 @@ class Predictive:
         return self._map(lambda rows: self._quantiles(self._mixture(rows), probability))[0]
 
     def interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """The central interval for a new observation."""
-        tails = tails_of(level)
-        lower, upper = self._map(lambda rows: self._quantiles(self._mixture(rows), *tails))
+        """The central interval for a new observation. It is conformal if the model has been calibrated."""
+        tails_of(level)
+        lower, upper = self._map(lambda rows: self._interval(self._mixture(rows), level))
         return lower, upper
+
+    def level_needed(self, y: Any) -> np.ndarray:
+        """The level above which each row's interval holds its y. It is uniform if they are right."""
+        if (scores := self._fit.conformal_scores) is None:
+            return 2 * np.abs(self.cdf(y) - 0.5)
+        return np.searchsorted(scores, self.scaled_residuals(y)) / (len(scores) + 1)
+
+    def scaled_residuals(self, y: Any) -> np.ndarray:
+        """The conformal score: each y's distance from the median, in halves of the central 68% interval."""
+        centre, spread = self._map(lambda rows: conformal.centre_and_spread(self._mixture(rows)))
+        return np.abs(self._target.encode(self._per_row(y)) - centre) / spread
 
     def mean_interval(self, level: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
         """The central credible interval for the mean, without the noise."""
@@ -125,7 +137,7 @@ class Predictive:
             means, variances = self._moments(mixture)
             mean, epistemic, aleatoric = _split_spread(means, variances)
             spread = [mean, np.hypot(epistemic, aleatoric), epistemic, aleatoric]
-            return np.vstack([spread, self._quantiles(mixture, *tails), np.quantile(means, tails, axis=0)])
+            return np.vstack([spread, self._interval(mixture, level), np.quantile(means, tails, axis=0)])
 
         names = ["mean", "sd", "epistemic_sd", "aleatoric_sd", "lower", "upper", "mean_lower", "mean_upper"]
         return pd.DataFrame(self._map(summarise).T, self._index, names).assign(outside=self.outside)
@@ -136,6 +148,14 @@ class Predictive:
 
     def _quantiles(self, mixture: Mixture, *probabilities: float) -> np.ndarray:
         return self._target.decode(np.array([mixture.quantile(each) for each in probabilities]))
+
+    def _interval(self, mixture: Mixture, level: float) -> np.ndarray:
+        if (scores := self._fit.conformal_scores) is None:
+            return self._quantiles(mixture, *tails_of(level))
+        centre, spread = conformal.centre_and_spread(mixture)
+        return self._target.decode(
+            centre + np.array([[-1], [1]]) * conformal.threshold(scores, level) * spread
+        )
 
     def _moments(self, mixture: Mixture) -> tuple[np.ndarray, np.ndarray]:
         if self._target.is_log:

@@ -1,6 +1,7 @@
 """The netCDF file: ArviZ's groups and the whole model. docs/saved-models.md describes the format."""
 
 import hashlib
+import itertools
 import json
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -20,7 +21,7 @@ from bnnstan.files import PathLike
 from bnnstan.posterior.fit import Design, Fit
 from bnnstan.posterior.predictive import Predictive
 
-FORMAT = 1
+FORMAT = 2
 
 _DRAW = ("chain", "draw")
 _DIMENSIONS = {
@@ -30,6 +31,7 @@ _DIMENSIONS = {
     "b_hidden": ("hidden_layer", "to_unit"),
     "W_out": ("last_unit", "head"),
     "b_out": ("head",),
+    "beta": ("linear_feature",),
     "input_scale": ("feature",),
     "layer_scale": ("layer",),
 }
@@ -44,7 +46,12 @@ def _group(variables: dict[str, Any], attrs: dict[str, Any] | None = None, **coo
 
 def _posterior(fit: Fit) -> xr.Dataset:
     variables: dict[str, Any] = {}
-    sizes = {"feature": len(fit.design.encoder.feature_names)}
+    encoder = fit.design.encoder
+    labels = {
+        dimension: list(itertools.compress(encoder.feature_names, wanted))
+        for dimension, wanted in (("feature", encoder.is_network), ("linear_feature", encoder.is_linear))
+    }
+    sizes = {dimension: len(names) for dimension, names in labels.items()}
     for name, value in fit.parameters.items():
         own, shape = _DIMENSIONS.get(name, ()), value.shape[2:]
         # An edited program may have given a familiar name another shape.
@@ -53,7 +60,7 @@ def _posterior(fit: Fit) -> xr.Dataset:
         ):
             own = tuple(f"{name}_dim_{axis}" for axis in range(len(shape)))
         variables[name] = ((*_DRAW, *own), value)
-    return _group(variables, {"inference_library": "bnnstan"}, feature=fit.design.encoder.feature_names)
+    return _group(variables, {"inference_library": "bnnstan"}, **labels)
 
 
 def _replicated(fit: Fit, codes: np.ndarray) -> np.ndarray:
@@ -92,10 +99,13 @@ def _prediction_group(fit: Fit, codes: np.ndarray, level: float) -> xr.Dataset:
     return _group({"y": ((*_DRAW, "new_row"), _replicated(fit, codes)), **variables}, {"level": level})
 
 
-def _checksum(description: str, source: str, parameters: dict[str, np.ndarray]) -> str:
+def _checksum(
+    description: str, source: str, parameters: dict[str, np.ndarray], *others: np.ndarray | None
+) -> str:
     digest = hashlib.sha256(f"{description}\0{source}".encode())
-    for name in sorted(parameters):
-        digest.update(np.ascontiguousarray(parameters[name], dtype="<f8"))
+    for values in (*map(parameters.get, sorted(parameters)), *others):
+        if values is not None:
+            digest.update(np.ascontiguousarray(values, dtype="<f8"))
     return digest.hexdigest()
 
 
@@ -126,7 +136,9 @@ def to_bytes(
         "written_with": f"bnnstan {__version__}, xarray {version('xarray')}",
         "model": description,
         "stan_source": design.program.source,
-        "sha256": _checksum(description, design.program.source, fit.parameters),
+        "sha256": _checksum(
+            description, design.program.source, fit.parameters, fit.coefficients, fit.conformal_scores
+        ),
     }
     groups = {"posterior": _posterior(fit)}
     if fit.stats:
@@ -135,6 +147,11 @@ def to_bytes(
         groups["optimisation"] = _group(
             {name: (("chain", "check"), value) for name, value in fit.traces.items()}
         )
+    if fit.coefficients is not None:
+        terms = list(design.encoder.linear_terms.index)
+        groups["coefficients"] = _group({"beta": ((*_DRAW, "term"), fit.coefficients)}, term=terms)
+    if fit.conformal_scores is not None:
+        groups["conformal"] = _group({"score": ("rank", fit.conformal_scores)})
     if fit.training is not None:
         groups |= _training_groups(fit, fit.training)
     if new_codes is not None:
@@ -170,7 +187,9 @@ def read(path: PathLike) -> tuple[Fit, dict[str, Any]]:
                 tree.attrs["stan_source"],
                 _arrays(tree, "posterior"),
             )
-            if _checksum(description, source, parameters) != tree.attrs["sha256"]:
+            # Format 1 is format 2 without these two groups, and with no linear columns in its encoder.
+            additions = _arrays(tree, "coefficients").get("beta"), _arrays(tree, "conformal").get("score")
+            if _checksum(description, source, parameters, *additions) != tree.attrs["sha256"]:
                 raise ValueError("its checksum does not match")
             stats, traces, training = _arrays(tree, "sample_stats"), _arrays(tree, "optimisation"), None
             if "observed_data" in tree:
@@ -188,4 +207,4 @@ def read(path: PathLike) -> tuple[Fit, dict[str, Any]]:
         replace(parse_program(source), name=saved["used"]["likelihood"]), saved["constants"], encoder, target
     )
     facts = (saved["used"], saved["is_markov"], saved["notes"], training, saved["training_rows"])
-    return Fit(design, parameters, stats, traces, *facts), saved["estimator"]
+    return Fit(design, parameters, stats, traces, *facts, *additions), saved["estimator"]

@@ -33,6 +33,11 @@ def _coverage_verdict(coverage: float, rows: int, is_training: bool) -> str:
     )
 
 
+def _linear_section(model: BNNRegressor) -> list[Section]:
+    key = "The change in the target (or its log) for one unit of each term, with 95% credible intervals."
+    return [] if model.fit_.coefficients is None else [Section("Linear term", [key], model.coefficients())]
+
+
 def _input_sections(model: BNNRegressor, X: pd.DataFrame) -> list[Section]:
     importance = model.importance(X)
     leading = importance.index[:_MOST_EFFECTS]
@@ -90,6 +95,7 @@ def write_report(model: BNNRegressor, path: PathLike, X: Any = None, y: Any = No
             pd.DataFrame([scores], index=["training rows" if is_training else "given rows"])[HEADLINE],
         ),
         Section("Calibration, predictive check and residuals", image=draw(checks)),
+        *_linear_section(model),
         *_input_sections(model, X),
         Section("Diagnostics", table=pd.Series(diagnostics.as_text()).to_frame("")),
         Section("Settings", table=pd.Series(model.settings_).to_frame("")),

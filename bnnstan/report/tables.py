@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from bnnstan.files import PathLike, replacing
+from bnnstan.posterior.scores import LEVELS
 
 
 def as_text(value: Any) -> str:
@@ -21,6 +22,26 @@ def means_and_errors(results: pd.DataFrame, by: str | list[str], scores: Sequenc
     """Each score's mean, then its standard error as `<score>_se`."""
     grouped = results.groupby(by, sort=False)[list(scores)]
     return grouped.mean().join(grouped.sem(), rsuffix="_se")
+
+
+def calibration_table(results: pd.DataFrame, by: str) -> pd.DataFrame:
+    return pd.DataFrame(
+        [
+            (name, level / 100, own[f"coverage_{level}"].mean(), own[f"width_{level}"].mean())
+            for name, own in results.groupby(by, sort=False)
+            for level in LEVELS
+        ],
+        columns=[by, "level", "coverage", "width"],
+    )
+
+
+def failures(results: pd.DataFrame) -> list[str]:
+    """A line for each fit that failed: its labels, then the error."""
+    return [
+        ", ".join(f"{name} {value}" for name, value in row.drop("error").dropna().items())
+        + f" failed. {row['error']}"
+        for _, row in results[results["error"].notna()].iterrows()
+    ]
 
 
 def _plus_minus(error: float) -> str:

@@ -1,1 +1,1 @@
-"""Studies: several methods on repeated splits of one table, declared in a small TOML file."""
+"""Comparing fits on held-out rows: the runner, and the studies that small TOML files declare."""

@@ -1,49 +1,185 @@
-"""Running a study's replications."""
+"""Running many fits, each scored on its held-out rows. Studies, `evaluate` and `compare` all use it."""
 
+import hashlib
+import json
 import logging
+import os
+import tempfile
 import time
-from dataclasses import asdict, dataclass
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
-from bnnstan import BNNRegressor, Predictive
-from bnnstan.options import check_options
-from bnnstan.studies.study import Study
+from bnnstan.cluster import code_digest, on_dask, on_processes
+from bnnstan.engine.program import read_program
+from bnnstan.files import replacing
+from bnnstan.options import check_options, workers
+from bnnstan.regressor import BNNRegressor
+from bnnstan.studies.split import Split
+
+# With fewer fits than this for each process, cores would idle at the end. Chains then share them.
+_FITS_PER_PROCESS = 4
+_NO_EFFECT = ("n_jobs", "threads_per_chain", "scheduler", "progress", "stan_file")
 
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Example:
-    """One method's fit to the first split, kept for the figures."""
+class Job:
+    labels: dict[str, Any]
+    """The first columns of its row of results."""
+    model: BNNRegressor
+    split: Callable[[], Split]
+    """Called only when needed, so that few copies of a table are held at once."""
+    diagnoses: bool = False
+    saves_to: Path | None = None
+
+
+@dataclass(frozen=True)
+class _Task:
+    """A job as a worker gets it: with its rows and its Stan source, and no paths."""
 
     model: BNNRegressor
-    predictive: Predictive
-    y: pd.Series
+    split: Split
+    diagnoses: bool
+    saves: bool
+
+    def key(self) -> str:
+        """Changes with anything that could change the result."""
+        options = {name: value for name, value in self.model.get_params().items() if name not in _NO_EFFECT}
+        source = getattr(self.model.stan_file, "source", None)
+        facts = [options, source, self.split.digest(), self.diagnoses, code_digest()]
+        text = json.dumps(facts, sort_keys=True, default=lambda value: np.asarray(value).tolist())
+        return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
-def run_study(
-    study: Study, replications: int, seed: int, out: Path
-) -> tuple[pd.DataFrame, dict[str, Example]]:
-    """A row of scores for each replication and method. The first replication's models are saved in `out`."""
-    for method in study.methods:
-        check_options(study.regressor(method, seed))
-    # Compiling is a one-off, and must not count as the first method's time.
-    for method in study.methods:
-        study.regressor(method, seed).compile()
-    results, examples = [], {}
-    for replication in range(replications):
-        X, X_test, y, y_test = study.split(seed + replication)
-        for method in study.methods:
-            _log.info("Split %d of %d: %s", replication + 1, replications, method)
-            started = time.perf_counter()
-            model = study.regressor(method, seed + replication).fit(X, y)
-            seconds = time.perf_counter() - started
-            figures = model.scores(X_test, y_test) | asdict(model.diagnostics())
-            del figures["verdict"]
-            results.append({"method": method, "seed": seed + replication, "seconds": seconds, **figures})
-            if replication == 0:
-                model.save(out / f"{method}.nc", predict=X_test)
-                examples[method] = Example(model, model.predict_distribution(X_test), y_test)
-    return pd.DataFrame(results), examples
+@dataclass(frozen=True)
+class _Outcome:
+    figures: dict[str, Any] = field(default_factory=dict)
+    saved_model: bytes = b""
+    notes: Sequence[tuple[str, type[Warning]]] = ()
+    error: Exception | None = None
+
+
+def _clocks() -> np.ndarray:
+    """Seconds passed, and CPU seconds with those of CmdStan's processes."""
+    return np.array([time.perf_counter(), sum(os.times()[:4])])
+
+
+def _measure(task: _Task) -> _Outcome:
+    split = task.split
+    # Compiling is a one-off, and must not count as the first fit's time.
+    model = clone(task.model).compile()
+    started = _clocks()
+    model.fit(split.X, split.y, split.weights)
+    seconds, cpu_seconds = _clocks() - started
+    figures = {"seconds": seconds, "cpu_seconds": cpu_seconds, **split.score(model)}
+    if task.diagnoses:
+        figures |= asdict(model.diagnostics())
+        del figures["verdict"]
+    if not task.saves:
+        return _Outcome(figures)
+    with tempfile.TemporaryDirectory(prefix="bnnstan-") as scratch:
+        model.save(path := Path(scratch, "model.nc"), predict=split.X_test[: split.most_shown])
+        return _Outcome(figures, path.read_bytes())
+
+
+def _attempt(task: _Task) -> _Outcome:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            outcome = _measure(task)
+        except Exception as error:
+            outcome = _Outcome(error=error)
+    return replace(outcome, notes=[(str(each.message), each.category) for each in caught])
+
+
+def _write(path: Path, content: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+@dataclass(frozen=True)
+class _Store:
+    """Finished fits by key. With no folder it keeps nothing."""
+
+    folder: Path | None
+
+    def get(self, key: str, needs_model: bool) -> _Outcome | None:
+        if self.folder is None:
+            return None
+        try:
+            figures = json.loads((self.folder / f"{key}.json").read_bytes())
+            return _Outcome(figures, (self.folder / f"{key}.nc").read_bytes() if needs_model else b"")
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def put(self, key: str, outcome: _Outcome) -> None:
+        if self.folder is not None and outcome.error is None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            if outcome.saved_model:
+                _write(self.folder / f"{key}.nc", outcome.saved_model)
+            _write(self.folder / f"{key}.json", json.dumps(outcome.figures).encode())
+
+
+def run_jobs(
+    jobs: Sequence[Job],
+    store: Path | None = None,
+    scheduler: str | None = None,
+    n_jobs: int | None = None,
+    stops_on_error: bool = False,
+) -> pd.DataFrame:
+    """A row for each job. One that fails has its message under `error`, and is tried again next time."""
+    for job in jobs:
+        check_options(job.model)
+    # Read once, so that an edit in mid-run cannot mix two programs.
+    files = {job.model.stan_file for job in jobs}
+    programs = {each: read_program(each) if isinstance(each, str | os.PathLike) else each for each in files}
+    finished, rows, said = _Store(store), {}, set()
+
+    def task_of(job: Job, threads: int = 1) -> _Task:
+        model = clone(job.model).set_params(
+            stan_file=programs[job.model.stan_file], n_jobs=threads, scheduler=None
+        )
+        if threads < workers(n_jobs):
+            model.set_params(progress=False)
+        return _Task(model, job.split(), job.diagnoses, job.saves_to is not None)
+
+    def record(number: int, outcome: _Outcome) -> None:
+        job, error = jobs[number], outcome.error
+        for note in dict.fromkeys(outcome.notes):
+            # Notes on the data recur in every fit, with other counts in them.
+            if (gist := "".join(filter(str.isalpha, note[0]))) not in said:
+                said.add(gist)
+                warnings.warn(*note, stacklevel=4)
+        if error and stops_on_error:
+            raise error
+        rows[number] = job.labels | outcome.figures | {"error": error and f"{type(error).__name__}: {error}"}
+        if job.saves_to and outcome.saved_model:
+            _write(job.saves_to, outcome.saved_model)
+
+    keys = [task_of(job).key() if store else "" for job in jobs]
+    for number, job in enumerate(jobs):
+        if outcome := finished.get(keys[number], job.saves_to is not None):
+            record(number, outcome)
+    if rows:
+        _log.info("%d of %d fits were already done", len(rows), len(jobs))
+    left = [number for number in range(len(jobs)) if number not in rows]
+    processes = max(1, min(workers(n_jobs), len(left) // _FITS_PER_PROCESS))
+    tasks = (task_of(jobs[number], 1 if scheduler else workers(n_jobs) // processes) for number in left)
+    run: Callable[..., Iterator[tuple[int, _Outcome]]] = (
+        partial(on_dask, address=scheduler) if scheduler else partial(on_processes, count=processes)
+    )
+    for place, outcome in run(_attempt, tasks) if left else ():
+        finished.put(keys[number := left[place]], outcome)
+        record(number, outcome)
+        name = ", ".join(f"{label} {value}" for label, value in jobs[number].labels.items())
+        _log.info("%d of %d: %s%s", len(rows), len(jobs), name, " FAILED" if outcome.error else "")
+    return pd.DataFrame([rows[number] for number in range(len(jobs))])

@@ -46,8 +46,8 @@ def test_format_1_still_opens():
 
 def test_a_newer_format_is_refused(saved, tmp_path):
     with h5py.File(path := shutil.copy(saved, tmp_path), "r+") as file:
-        file.attrs["bnnstan_format"] = 2
-    with pytest.raises(bnnstan.InputError, match="format 2, from a newer bnnstan"):
+        file.attrs["bnnstan_format"] = 3
+    with pytest.raises(bnnstan.InputError, match="format 3, from a newer bnnstan"):
         bnnstan.load(path)
 
 

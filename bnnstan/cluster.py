@@ -1,0 +1,107 @@
+"""Work on other processes: this machine's, or a Dask cluster's. Nothing is shared but the calls."""
+
+import hashlib
+import itertools
+import logging
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from bnnstan.errors import BnnstanError, InputError
+from bnnstan.files import STAN_FOLDER
+from bnnstan.parallel import Item, Result
+
+_CONNECT_SECONDS = 10
+
+_log = logging.getLogger(__name__)
+
+
+@cache
+def code_digest() -> str:
+    """Changes with bnnstan's code or its bundled Stan programs."""
+    package = Path(__file__).parent
+    files = [*sorted(package.rglob("*.py")), *sorted(STAN_FOLDER.rglob("*.stan"))]
+    return hashlib.sha256("\0".join(path.read_text(encoding="utf-8") for path in files).encode()).hexdigest()
+
+
+def _leave_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+@cache
+def _watch_parent(parent: int) -> None:
+    """A killed parent cannot stop its workers, so they stop themselves."""
+    threading.Thread(target=_leave_with, args=[parent], daemon=True).start()
+
+
+def _call_locally(work: Callable[[Item], Result], number: int, item: Item, parent: int) -> tuple[int, Result]:
+    if os.getpid() != parent:
+        _watch_parent(parent)
+    return number, work(item)
+
+
+def on_processes(
+    work: Callable[[Item], Result], items: Iterable[Item], count: int
+) -> Iterator[tuple[int, Result]]:
+    """Each item's number and result, as they finish. With a count of 1, the work is done in this process."""
+    calls = (joblib.delayed(_call_locally)(work, *each, os.getpid()) for each in enumerate(items))
+    return joblib.Parallel(count, return_as="generator_unordered", batch_size=1, max_nbytes=None)(calls)
+
+
+def _call_remotely(packed: bytes, digest: str) -> Any:
+    if digest != code_digest():
+        raise BnnstanError("A Dask worker has a different bnnstan. Install the same one on every machine.")
+    import cloudpickle
+
+    work, item = cloudpickle.loads(packed)
+    return work(item)
+
+
+def on_dask(
+    work: Callable[[Item], Result], items: Iterable[Item], address: str
+) -> Iterator[tuple[int, Result]]:
+    """As `on_processes`. Dask gives a lost worker's items to another."""
+    try:
+        import cloudpickle
+        import distributed
+    except ImportError:
+        raise InputError('A scheduler needs Dask. Install it with: pip install "bnnstan[dask]"') from None
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        running: dict[distributed.Future, int] = {}
+        waiting, finished = enumerate(items), distributed.as_completed(loop=client.loop)
+
+        def top_up() -> None:
+            # Each item carries its data, so only a few more than the cluster can run are sent.
+            room = 2 * max(1, sum(client.nthreads().values())) - len(running)
+            for number, item in itertools.islice(waiting, max(0, room)):
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Sending large graph")
+                    future = client.submit(
+                        _call_remotely, cloudpickle.dumps((work, item)), code_digest(), pure=False
+                    )
+                running[future] = number
+                finished.add(future)
+
+        if not client.nthreads():
+            _log.warning("Waiting for a worker to join %s", address)
+        top_up()
+        for future in finished:
+            try:
+                result = future.result()
+            except (distributed.KilledWorker, distributed.CancelledError) as error:
+                raise BnnstanError(f"The Dask cluster could not finish the work: {error}") from None
+            yield running.pop(future), result
+            top_up()

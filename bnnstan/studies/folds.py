@@ -1,0 +1,67 @@
+"""Cutting a table into folds: at random, by group or in time."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, ShuffleSplit, TimeSeriesSplit
+
+from bnnstan.data import cells
+from bnnstan.errors import InputError
+
+# The positions of the training rows and of the test rows.
+Fold = tuple[np.ndarray, np.ndarray]
+
+
+def _complete_column(values: Any, rows: int, name: str) -> pd.Series:
+    column = values if isinstance(values, pd.Series) else pd.Series(values, name=name)
+    if len(column) != rows:
+        raise InputError(f"There are {rows} rows, but {len(column)} values of {name}.")
+    if (gaps := ~cells.present(column)).any():
+        cells.refuse_cell(column, gaps, f"is missing, and every row needs its {name} to be put in a fold.")
+    return column
+
+
+def _splits_in_time(column: pd.Series, folds: int, holdout: float | None) -> Iterable[Fold]:
+    """Train on the past and test on what follows. Rows of one moment stay together."""
+    values = cells.require_numbers(column) if cells.holds_numbers(column) else cells.require_days(column)
+    moments, order = np.unique(values, return_inverse=True)
+    if len(moments) <= (1 if holdout else folds):
+        raise InputError(f"There are only {len(moments)} distinct times, too few to split. Use fewer folds.")
+    if holdout:
+        cut = max(1, np.quantile(order, 1 - holdout, method="higher"))
+        return [(np.flatnonzero(order < cut), np.flatnonzero(order >= cut))]
+    parts = TimeSeriesSplit(folds).split(moments)
+    return [
+        (np.flatnonzero(np.isin(order, past)), np.flatnonzero(np.isin(order, future)))
+        for past, future in parts
+    ]
+
+
+def make_folds(rows: int, seed: int, folds: int, holdout: float | None, groups: Any, time: Any) -> list[Fold]:
+    if holdout is not None and not 0 < holdout < 1:
+        raise InputError(f"holdout is the share of rows to test on, between 0 and 1, not {holdout}.")
+    if folds < 2:
+        raise InputError(f"At least 2 folds are needed, not {folds}.")
+    if time is not None:
+        if groups is not None:
+            raise InputError("Folds can respect groups or time, but not both.")
+        return list(_splits_in_time(_complete_column(time, rows, "time"), folds, holdout))
+    labels = (
+        None if groups is None else cells.as_labels(_complete_column(groups, rows, "group")).factorize()[0]
+    )
+    units, what = (rows, "rows") if labels is None else (labels.max() + 1, "groups")
+    if units < (2 if holdout else folds):
+        raise InputError(f"There are only {units} {what}, too few to split. Use fewer folds.")
+    if holdout and math.ceil(holdout * units) >= units:
+        raise InputError(f"Holding out {holdout:.0%} of {units} {what} leaves none to train on.")
+    seed %= 2**32
+    if holdout:
+        splitter = (ShuffleSplit if labels is None else GroupShuffleSplit)(
+            1, test_size=holdout, random_state=seed
+        )
+    else:
+        splitter = (KFold if labels is None else GroupKFold)(folds, shuffle=True, random_state=seed)
+    return list(splitter.split(np.empty(rows), groups=labels))

@@ -1,0 +1,56 @@
+"""Every method, with its defaults, on the first standard splits of three UCI sets."""
+
+import argparse
+import logging
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from peers import load_table, standard_split
+from reporting import markdown, write_markdown
+
+from bnnstan import BNNRegressor
+from bnnstan.choices import METHODS
+from bnnstan.report.tables import failures, means_and_errors, with_errors, write_csv
+from bnnstan.studies.runner import Job, run_jobs
+from bnnstan.studies.split import Split
+
+# At their default effort these two would take longer than all the others together.
+FITS = {name: {"method": name} for name in METHODS if name not in ("nuts", "hmc")} | {
+    f"{name}, effort 0.3": {"method": name, "effort": 0.3} for name in ("nuts", "hmc")
+}
+
+
+def split(name, number, data_dir):
+    X, y, X_test, y_test = standard_split(*load_table(name, data_dir), number)
+    return Split(pd.DataFrame(X), pd.Series(y), pd.DataFrame(X_test), pd.Series(y_test))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sets", default="energy,concrete,yacht")
+    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--data-dir", type=Path, help="folder of NAME.csv files, target last")
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    jobs = [
+        Job(
+            {"data": name, "method": label, "split": number},
+            BNNRegressor(random_state=number, **fit),
+            partial(split, name, number, options.data_dir),
+        )
+        for label, fit in FITS.items()
+        for name in options.sets.split(",")
+        for number in range(options.splits)
+    ]
+    results = run_jobs(jobs, Path("runs/methods"))
+    scores = ["rmse", "nll", "coverage_95", "cpu_seconds"]
+    write_csv(results[["data", "method", "split", *scores]], "reports/methods.csv")
+    parts = [f"Mean ± standard error over the first {options.splits} standard splits.", *failures(results)]
+    for name, own in results.groupby("data", sort=False):
+        parts += [f"## {name}", markdown(with_errors(means_and_errors(own, "method", scores)))]
+    write_markdown("reports/methods.md", "Every method", parts)
+
+
+if __name__ == "__main__":
+    main()

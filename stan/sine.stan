@@ -1,0 +1,58 @@
+// Not a network: theta0 + theta1 * sin(theta2 * x) with Student-t noise, as in
+// study II of Hosseini and Karimi (2026). x is the table's only input column.
+// The data keep their own units, since centring x would add a phase.
+functions {
+  #include include/student_t.stan
+
+  vector curve(vector x, real theta0, real theta1, real theta2) {
+    return theta0 + theta1 * sin(theta2 * x);
+  }
+}
+data {
+  int contract_v1;                      // names the contract with Python (docs/stan-contract.md)
+  int<lower=0> N;                       // rows
+  int<lower=1, upper=1> D;              // input columns
+  matrix[N, D] X_raw;
+  vector[N] y_raw;
+  vector<lower=0>[N] case_weight;       // multiplies each row's log likelihood
+  real<lower=0> prior_scale;            // prior sd of each theta
+  real<lower=0> noise_prior_scale;      // prior scale of sigma
+  real<lower=0> likelihood_weight;      // 0 gives the prior
+  int<lower=0, upper=1> want_location;  // which generated quantities to compute
+  int<lower=0, upper=1> want_log_lik;
+  int<lower=0, upper=1> want_y_rep;
+  int<lower=0> G;                       // points at which to give the noise's CDF
+  vector[G] grid;
+}
+parameters {
+  real theta0;           // level
+  real theta1;           // amplitude
+  real<lower=0> theta2;  // frequency; a negative one would only flip theta1
+  real<lower=0> sigma;   // noise scale
+  real<lower=2> nu;      // degrees of freedom; above 2 the variance is finite
+}
+model {
+  target += normal_lpdf([theta0, theta1, theta2] | 0, prior_scale);
+  target += normal_lpdf(sigma | 0, noise_prior_scale);
+  target += gamma_lpdf(nu - 2 | 2, 0.1);
+
+  vector[N] mu = curve(X_raw[:, 1], theta0, theta1, theta2);
+  target += likelihood_weight * dot_product(case_weight, log_likelihood(y_raw, mu, rep_vector(sigma, N), nu));
+}
+generated quantities {
+  #include include/outputs.stan
+  real noise_mean = 0;  // of the standardised noise, (y - location) / scale
+  real noise_variance = nu / (nu - 2);
+  vector[G] noise_cdf;
+  for (g in 1:G) noise_cdf[g] = student_t_cdf(grid[g] | nu, 0, 1);
+
+  if (want_location || want_log_lik || want_y_rep) {
+    vector[N] mu = curve(X_raw[:, 1], theta0, theta1, theta2);
+    if (want_location) {
+      location = mu;
+      scale = rep_vector(sigma, N);
+    }
+    if (want_log_lik) log_lik = log_likelihood(y_raw, mu, rep_vector(sigma, N), nu);
+    if (want_y_rep) y_rep = student_t_rng(nu, mu, sigma);
+  }
+}
