@@ -43,7 +43,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("data", "plots"):
+    if name in ("amortized", "data", "plots"):
         return import_module(f"bnnstan.{name}")
     if name in __all__:
         return getattr(import_module(f"bnnstan.{_HOMES.get(name, 'errors')}"), name)

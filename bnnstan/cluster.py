@@ -14,7 +14,7 @@ from typing import Any
 
 import joblib
 
-from bnnstan.errors import BnnstanError, InputError
+from bnnstan.errors import BnnstanError, InputError, MissingExtraError
 from bnnstan.files import STAN_FOLDER
 from bnnstan.parallel import Item, Result
 
@@ -74,7 +74,9 @@ def on_dask(
         import cloudpickle
         import distributed
     except ImportError:
-        raise InputError('A scheduler needs Dask. Install it with: pip install "bnnstan[dask]"') from None
+        raise MissingExtraError(
+            'A scheduler needs Dask. Install it with: pip install "bnnstan[dask]"'
+        ) from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

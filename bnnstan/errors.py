@@ -15,6 +15,10 @@ class StanError(BnnstanError, RuntimeError):
     """A Stan program could not be built or run."""
 
 
+class MissingExtraError(BnnstanError, ImportError):
+    """An optional part is not installed. The message gives the command."""
+
+
 class DataWarning(UserWarning):
     """Something in the data changes how a result should be read."""
 

@@ -16,6 +16,13 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel holds the Stan programs and studies inside the package; a checkout holds them beside it.
 _ROOT = _PACKAGE if (_PACKAGE / "stan").is_dir() else _PACKAGE.parent
 STAN_FOLDER, STUDY_FOLDER = _ROOT / "stan", _ROOT / "experiments"
+_EXAMPLES = ("sine.stan", "sine_noise.stan")
+
+
+def find_stan_file(name: PathLike, folder: Path = Path()) -> Path:
+    """The file in `folder`. Only the example programs may be named without a copy there."""
+    path = folder / name
+    return STAN_FOLDER / name if not path.exists() and str(name) in _EXAMPLES else path
 
 
 def cache_folder() -> Path:

@@ -37,7 +37,7 @@ _ONLY_FOR = {
 _NOISE_FLOOR = 1e-3
 
 
-def _is_count(value: Any) -> bool:
+def is_count(value: Any) -> bool:
     return isinstance(value, Integral) and int(value) > 0
 
 
@@ -51,7 +51,7 @@ def check_options(options: "BNNRegressor") -> None:
     require_choice("likelihood", options.likelihood, LIKELIHOODS)
     require_choice("prior", options.prior, PRIORS)
     for name in _COUNTS:
-        if (value := getattr(options, name)) is not None and not _is_count(value):
+        if (value := getattr(options, name)) is not None and not is_count(value):
             raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
     for name in _AMOUNTS:
         value = getattr(options, name)
@@ -68,8 +68,8 @@ def check_options(options: "BNNRegressor") -> None:
         raise InputError(f"{name} is a setting of method {owners}, not of {options.method!r}.")
     if options.nu and options.likelihood != "student_t" and options.stan_file is None:
         raise InputError("nu can be fixed only with likelihood 'student_t'.")
-    if isinstance(options.random_state, Integral) and int(options.random_state) < 0:
-        raise InputError(f"The seed must be 0 or more, not {options.random_state}.")
+    if isinstance(options.random_state, Integral):
+        draw_seed(options.random_state)
     if options.n_jobs is not None and not (isinstance(options.n_jobs, Integral) and options.n_jobs):
         raise InputError(f"n_jobs must be a number of threads, or -1 for all cores, not {options.n_jobs!r}.")
 
@@ -82,7 +82,7 @@ def hidden_widths(hidden: Any, rows: int) -> tuple[int, ...]:
     if isinstance(hidden, str) and hidden == "auto":
         return default_hidden(rows)
     widths = tuple(hidden) if np.iterable(hidden) else (hidden,)
-    if not all(map(_is_count, widths)):
+    if not all(map(is_count, widths)):
         raise InputError(f"hidden must be 'auto' or the layers' widths, such as (20, 20), not {hidden!r}.")
     limits.require_within(len(widths), limits.LAYERS, "hidden layers")
     return tuple(map(int, widths))
@@ -134,5 +134,7 @@ def method_settings(options: "BNNRegressor") -> Settings:
 def draw_seed(random_state: Any) -> int:
     """The seed to record. Without one, it is drawn afresh, so that any fit can be repeated."""
     if isinstance(random_state, Integral):
+        if int(random_state) < 0:
+            raise InputError(f"The seed must be 0 or more, not {random_state}.")
         return int(random_state)
     return int(np.random.default_rng(random_state).integers(2**31))

@@ -13,25 +13,21 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bnnstan import __version__, options
+from bnnstan import options
 from bnnstan.data import inputs
 from bnnstan.data.names import without_repeated_columns
-from bnnstan.data.scaling import Target, rounding_error
-from bnnstan.engine.program import Program, read_program
-from bnnstan.engine.toolchain import get_toolchain
+from bnnstan.engine.program import Program
 from bnnstan.errors import DataWarning, InputError
-from bnnstan.files import STAN_FOLDER, PathLike, replacing
+from bnnstan.files import PathLike, replacing
+from bnnstan.fitting import assemble, prepare, program_of
 from bnnstan.limits import STORED_VALUES, require_within
 from bnnstan.methods import METHODS, NEED_EXECUTABLE
-from bnnstan.methods.common import Draws, Settings
+from bnnstan.methods.common import Settings
 from bnnstan.posterior import coefficients, conformal, effects, scores, storage
 from bnnstan.posterior.consistency import check_consistency
 from bnnstan.posterior.diagnostics import Diagnostics, diagnose
-from bnnstan.posterior.fit import Design, Fit
+from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import Predictive
-
-# Training rows are kept up to this many values for each per-row group of the netCDF file.
-_KEPT_VALUES = 1_000_000
 
 
 class BNNRegressor(RegressorMixin, BaseEstimator):
@@ -177,7 +173,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
     def compile(self) -> Self:
         """Build the Stan program now. Otherwise the first `fit` does."""
         options.check_options(self)
-        self._program().compile(executable=self.method in NEED_EXECUTABLE)
+        program_of(self).compile(executable=self.method in NEED_EXECUTABLE)
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -185,7 +181,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         if y is None:
             raise InputError("BNNRegressor requires y to be passed, but the target y is None.")
         table = inputs.as_table(X)
-        design, observed, merged, notes = self._prepare(table, y, sample_weight)
+        design, observed, merged, notes = prepare(self, table, y, sample_weight)
         design.program.compile(executable=self.method in NEED_EXECUTABLE)
         if design.encoder.linear:
             coefficients.require_linear_term(design)
@@ -196,7 +192,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         draws = METHODS[self.method](model, options.method_settings(self), seed)
         for note in draws.notes:
             warnings.warn(note, stacklevel=2)
-        fit = self._assemble(design, draws, seed, observed, [*notes, *draws.notes])
+        fit = assemble(self, design, draws, seed, observed, [*notes, *draws.notes])
         if design.encoder.linear:
             fit = replace(fit, coefficients=coefficients.coefficient_draws(fit, merged))
         self.fit_ = fit
@@ -263,10 +259,10 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         `y` only sets the units; without it they are standard deviations of the target.
         """
         table = inputs.as_table(X)
-        design, observed, _, _ = self._prepare(table, y, None)
+        design, observed, _, _ = prepare(self, table, y, None)
         seed = options.draw_seed(self.random_state)
         settings = Settings(workers=options.workers(self.n_jobs), progress=self.progress)
-        fit = self._assemble(design, METHODS["mclmc"](design.model(), settings, seed), seed, observed, [])
+        fit = assemble(self, design, METHODS["mclmc"](design.model(), settings, seed), seed, observed, [])
         return Predictive(fit, observed.codes).sample(size, seed)
 
     def save(
@@ -306,70 +302,6 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
     @property
     def notes_(self) -> list[str]:
         return list(self._checked_fit().notes)
-
-    def _program(self) -> Program:
-        if isinstance(self.stan_file, Program):
-            return self.stan_file
-        return read_program(self.stan_file or STAN_FOLDER / f"{self.likelihood}.stan")
-
-    def _prepare(
-        self, table: pd.DataFrame, y: Any, sample_weight: Any
-    ) -> tuple[Design, inputs.Observations, inputs.Observations, list[str]]:
-        """All that can be refused is refused here, before any compile."""
-        options.check_options(self)
-        name = "y" if getattr(y, "name", None) is None else str(y.name)
-        weights = inputs.as_weights(sample_weight, len(table))
-        values = np.ones(len(table)) if y is None else inputs.as_vector(y, len(table), "y")
-        if y is not None:
-            inputs.require_usable_target(values[weights > 0], name, self.log_target)
-        categorical = inputs.column_names(table, self.categorical)
-        is_network = options.hidden_widths(self.hidden, 1) != ()
-        encoder, observed, merged, notes = inputs.encode_training(
-            table, values, weights, categorical, is_network
-        )
-        linear, shared = (inputs.column_names(table, each) for each in (self.linear, self.keep_in_network))
-        encoder = encoder.with_linear(without_repeated_columns(table), linear, shared)
-        widths = options.hidden_widths(self.hidden, len(merged.y))
-        constants = options.stan_constants(self, encoder, widths)
-        program = self._program()
-        if y is None:
-            target = Target(name, 0.0, 1.0, self.log_target, 1.0)
-        else:
-            target = Target.fit(name, merged.y, self.log_target, standardise="y_raw" not in program.inputs)
-            notes += inputs.target_notes(observed.y, name)
-            if "noise_floor" not in (self.stan_data or {}):
-                # Otherwise the noise could shrink to a spike on each common value.
-                constants["noise_floor"] += rounding_error(target.encode(merged.y))
-        design = Design(program, constants, encoder, target)
-        empty = design.model()
-        program.select(empty.data(empty.rows))
-        for note in notes:
-            warnings.warn(note, DataWarning, stacklevel=3)
-        return design, observed, merged, notes
-
-    def _assemble(
-        self, design: Design, draws: Draws, seed: int, observed: inputs.Observations, notes: list[str]
-    ) -> Fit:
-        positions = draws.positions
-        chains, length, dimension = positions.shape
-        pooled = design.model().constrain(positions.reshape(-1, dimension))
-        parameters = {name: value.reshape(chains, length, *value.shape[1:]) for name, value in pooled.items()}
-        used = {
-            "method": self.method,
-            "likelihood": self.likelihood if self.stan_file is None else design.program.name,
-            "hidden": design.constants["width"],
-            "prior": self.prior,
-            "parameters": dimension,
-            **draws.used,
-            "seed": seed,
-            "bnnstan": __version__,
-            "cmdstan": ".".join(map(str, get_toolchain().version)),
-        }
-        rows = len(observed.y)
-        most = max(100, _KEPT_VALUES // max(chains * length, observed.codes.shape[1]))
-        kept = observed.take(np.sort(np.random.default_rng(seed).permutation(rows)[:most]))
-        stats, traces = draws.stacked("stats"), draws.stacked("traces")
-        return Fit(design, parameters, stats, traces, used, draws.is_markov, notes, kept, rows)
 
     def _remember_inputs(self, names: list[str], are_given: bool) -> None:
         self._input_names = names
@@ -425,7 +357,14 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
 
 def load(path: PathLike) -> BNNRegressor:
     """The model in a file that `save` wrote. Its Stan program is compiled if the cache lacks it."""
-    fit, saved = storage.read(path)
+    model = restore(*storage.read(path))
+    # Does the one-off work now, so that the first prediction is as quick as the rest.
+    _ = model.fit_.noise
+    return model
+
+
+def restore(fit: Fit, saved: dict[str, Any]) -> BNNRegressor:
+    """A fitted regressor, from a fit and the description that a saved file holds."""
     # JSON has no tuples. The number of threads belongs to the machine that fitted it.
     parameters: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value
@@ -437,6 +376,4 @@ def load(path: PathLike) -> BNNRegressor:
         model.stan_file = fit.design.program
     model.fit_ = fit
     model._remember_inputs(saved["inputs"], saved["named"])
-    # Does the one-off work now, so that the first prediction is as quick as the rest.
-    _ = fit.noise
     return model

@@ -28,11 +28,15 @@ def _add_file_options(parser: ArgumentParser) -> None:
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
 
 
-def _add_training(parser: ArgumentParser, compares: bool = False) -> None:
+def _add_table(parser: ArgumentParser) -> None:
     parser.add_argument("data", type=Path, help="a CSV, TSV, Excel or Parquet file")
     parser.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
     _add_columns(parser, "--columns", "use only these inputs (default: all other columns)")
     _add_columns(parser, "--drop", "leave these columns out")
+
+
+def _add_training(parser: ArgumentParser, compares: bool = False) -> None:
+    _add_table(parser)
     _add_columns(parser, "--categorical", "treat these columns as categories")
     _add_columns(parser, "--linear", "give these columns a linear term, and keep them out of the network")
     _add_columns(parser, "--keep-in-network", "linear columns that the network gets as well")
@@ -105,6 +109,45 @@ def _add_splits(parser: ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="train on earlier rows and test on later ones")
 
 
+def _add_amortize(parser: ArgumentParser) -> None:
+    steps = parser.add_subparsers(dest="step", required=True, metavar="STEP")
+    train = steps.add_parser("train", help="train an estimator on the Stan program's simulations")
+    _add_table(train)
+    train.set_defaults(categorical=[], linear=[], keep_in_network=[])
+    add = train.add_argument
+    add("--stan-file", type=Path, required=True, metavar="FILE", help="sine.stan, or your own small program")
+    add("--stan-data", type=Path, metavar="FILE", help="JSON values for data that your program adds")
+    add(
+        "--sizes",
+        type=int,
+        nargs=2,
+        metavar=("FEWEST", "MOST"),
+        help="rows of a group (default: the table's)",
+    )
+    add(
+        "--self-consistency",
+        type=float,
+        default=0.0,
+        metavar="WEIGHT",
+        help="also learn from the real groups",
+    )
+    add("--effort", type=float, default=1.0, help="multiplies the training steps (default: 1)")
+    add("--out", type=Path, required=True, metavar="FILE", help="the estimator, a netCDF file")
+
+    apply = steps.add_parser("apply", help="infer the parameters of each group of a table")
+    add = apply.add_argument
+    add("estimator", type=Path, help="a file that train wrote")
+    add("data", type=Path, help="a table with the inputs, the target and the group")
+    add("--out", type=Path, required=True, metavar="FILE", help=".csv for summaries, or .nc for all draws")
+    add("--models", type=Path, metavar="FOLDER", help="also save each group's model, for bnnstan predict")
+    add("--level", type=float, default=0.95, help="of the intervals (default: 0.95)")
+    add("--no-refit", action="store_true", help="only mark the groups that fail a check")
+    for each in (train, apply):
+        each.add_argument("--group", required=True, metavar="COLUMN", help="each value is one data set")
+        each.add_argument("--seed", type=int, dest="random_state", metavar="SEED", help="default: a new one")
+        _add_file_options(each)
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="bnnstan",
@@ -165,6 +208,9 @@ def build_parser() -> ArgumentParser:
     )
     _add_file_options(report)
 
+    _add_amortize(
+        command("amortize", "fit one small Stan program to many groups, with a network trained once")
+    )
     command("init", "copy the Stan programs to a folder, for editing").add_argument("folder", type=Path)
     command("doctor", "show the toolchain and the cache")
     return parser

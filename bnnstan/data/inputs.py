@@ -68,6 +68,15 @@ def as_vector(values: Any, rows: int, name: str) -> np.ndarray:
     return numbers
 
 
+def as_complete_column(values: Any, rows: int, name: str) -> pd.Series:
+    column = values if isinstance(values, pd.Series) else pd.Series(values, name=name)
+    if len(column) != rows:
+        raise InputError(f"There are {rows} rows, but {len(column)} values of {name}.")
+    if (gaps := ~cells.present(column)).any():
+        cells.refuse_cell(column, gaps, f"is missing, and every row needs its {name}.")
+    return column
+
+
 def as_weights(values: Any, rows: int) -> np.ndarray:
     if values is None:
         return np.ones(rows)

@@ -5,6 +5,7 @@ import numpy as np
 from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.model import Model
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
+from bnnstan.methods.roles import has_ample_rows
 from bnnstan.methods.settling import settled_start
 from bnnstan.parallel import Advance
 
@@ -36,7 +37,7 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     family = "fullrank" if settings.full_rank else "meanfield"
     # Full rank moves a whole row of the Cholesky factor at each step, so its steps must be smaller.
     eta = min(1.0, 3 / np.sqrt(model.dimension)) if settings.full_rank else 1.0
-    reach = 1.0 if settings.full_rank else _MEAN_FIELD_REACH
+    reach = 1.0 if settings.full_rank or has_ample_rows(model) else _MEAN_FIELD_REACH
     # The tolerance is never met, since the stopping rule fires early on a noisy ELBO.
     arguments = [
         *("variational", f"algorithm={family}", f"iter={iterations}", f"eta={eta}", "adapt", "engaged=0"),

@@ -11,16 +11,14 @@ from scipy.special import logsumexp
 from bnnstan.engine.model import Gradient, Model, count, take
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import Adam, Path, climb
-from bnnstan.methods.roles import is_weight, sizes_noise
+from bnnstan.methods.roles import has_ample_rows, is_weight, sizes_noise
 from bnnstan.methods.warm_start import learning_rates, untrained
 from bnnstan.parallel import Advance
 
 # From an optimiser's state and a count, to that many positions.
 Sampler = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]
 
-_HELD_SHARE, _FEWEST_HELD, _MOST_HELD = 0.1, 10, 1000
-# With this many rows for each weight, a network cannot overfit enough to matter.
-_AMPLE_ROWS = 10
+_HELD_SHARE, _FEWEST_HELD, _MOST_HELD = 0.1, 25, 1000
 _GENTLE_START, _RATE_SHARE = 0.3, 0.5
 _CHECKS, _JUDGED_DRAWS = 50, 24
 _NOISE_STEP, _MOST_NOISE_STEPS = 0.1, 80
@@ -34,9 +32,9 @@ class Referee:
     ) -> None:
         rows = count(model.rows)
         self.fitted, self._held = model, None
-        self.holds_out = rows < _AMPLE_ROWS * is_weight(model).sum() if holds_out is None else holds_out
+        self.holds_out = not has_ample_rows(model) if holds_out is None else holds_out
         if self.holds_out:
-            size = max(1, min(_MOST_HELD, rows // 3, max(_FEWEST_HELD, round(_HELD_SHARE * rows))))
+            size = max(1, min(_MOST_HELD, rows // 4, max(_FEWEST_HELD, round(_HELD_SHARE * rows))))
             held, rest = np.split(rng.permutation(rows), [size])
             self.fitted = replace(model, rows=take(model.rows, rest))
             self._held = model.bind(take(model.rows, held), want_log_lik=1)

@@ -27,7 +27,8 @@ def nuts_arguments(model: Model, warmup: int, draws: int, max_depth: int) -> lis
     ]
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
+def run(model: Model, settings: Settings, seed: int, starts: np.ndarray | None = None) -> Draws:
+    """With `starts`, each chain begins at one of its rows, and skips the warm start."""
     chains = settings.chains or 4
     warmup = settings.warmup or settings.scaled(150)
     draws = settings.draws or settings.scaled(150)
@@ -35,7 +36,10 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     max_depth = settings.max_depth or 8
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start, units = settled_start(model, settings, settings.threads(chains), rng, advance)
+        if starts is None:
+            start, units = settled_start(model, settings, settings.threads(chains), rng, advance)
+        else:
+            start, units = rng.choice(starts), None
         with open_cmdstan(model, settings.threads(chains)) as cmdstan:
             output = cmdstan.run(nuts_arguments(model, warmup, draws, max_depth), start, rng, advance, units)
             return Chain(output.positions, output.stats)

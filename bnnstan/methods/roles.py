@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bnnstan.engine.model import Model
+from bnnstan.engine.model import Model, count
 
 # Unconstrained values for nearly constant, nearly Gaussian noise. The mean is fitted under these first,
 # or the noise would explain away whatever is hard to fit.
@@ -14,6 +14,11 @@ PLAIN_NOISE = {"noise_spread": -3.0, "nu": 3.5}
 def is_weight(model: Model) -> np.ndarray:
     """The coordinates of the network's weights and biases."""
     return np.char.startswith(model.coordinates, "W_") | np.char.startswith(model.coordinates, "b_")
+
+
+def has_ample_rows(model: Model) -> bool:
+    """With ten rows for each weight, a network cannot overfit enough to matter."""
+    return bool(count(model.rows) >= 10 * is_weight(model).sum())
 
 
 def is_prior_scale(model: Model) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A good starting point for a chain: a random network, trained briefly."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from scipy.optimize import minimize
@@ -14,6 +15,7 @@ from bnnstan.parallel import Advance
 
 _LEARNING_RATE = 0.04
 _ATTEMPTS = 20
+_FIRST_STARTS, _MOST_STARTS = 8, 60
 
 
 def random_position(model: Model, rng: np.random.Generator) -> np.ndarray:
@@ -32,7 +34,7 @@ def random_position(model: Model, rng: np.random.Generator) -> np.ndarray:
     )
 
 
-def optimise_part(objective: Gradient, start: np.ndarray, free: np.ndarray, advance: Advance) -> np.ndarray:
+def _optimise_part(objective: Gradient, start: np.ndarray, free: np.ndarray, advance: Advance) -> np.ndarray:
     """Only the `free` coordinates move, by L-BFGS, so they may be in any units."""
     position = start.copy()
 
@@ -48,6 +50,15 @@ def optimise_part(objective: Gradient, start: np.ndarray, free: np.ndarray, adva
     return position
 
 
+def ranked_optima(
+    objective: Gradient, starts: Iterable[np.ndarray], free: np.ndarray, advance: Advance
+) -> list[tuple[np.ndarray, float]]:
+    """Where each start leads, with the objective there. The best is first."""
+    optima = (_optimise_part(objective, start, free, advance) for start in starts)
+    levels = [(each, float(np.nan_to_num(objective(each)[0], nan=-math.inf))) for each in optima]
+    return sorted(levels, key=lambda pair: -pair[1])
+
+
 def untrained(model: Model, rng: np.random.Generator, advance: Advance) -> np.ndarray:
     """A random network with plain noise. The other parameters are optimised, since Adam's steps are small."""
     start = random_position(model, rng)
@@ -55,7 +66,18 @@ def untrained(model: Model, rng: np.random.Generator, advance: Advance) -> np.nd
         start[model.coordinates == name] = value
     gradient, some_blocks = model.gradient(), range(min(model.block_count, 4))
     others = ~(is_weight(model) | shapes_noise(model) | is_prior_scale(model))
-    return optimise_part(lambda position: gradient(position, some_blocks), start, others, advance)
+
+    def search(starts: Iterable[np.ndarray]) -> list[tuple[np.ndarray, float]]:
+        return ranked_optima(lambda position: gradient(position, some_blocks), starts, others, advance)
+
+    # A network's many optima are about equally good. A small program's need not be.
+    if is_weight(model).any():
+        return search([start])[0][0]
+    starts = start + others * rng.standard_normal((_MOST_STARTS, model.dimension))
+    optima = search([start, *starts[:_FIRST_STARTS]])
+    if not optima[0][1] - optima[-1][1] < 1:
+        optima = search([optima[0][0], *starts[_FIRST_STARTS:]])
+    return optima[0][0]
 
 
 def learning_rates(model: Model, frees_noise: bool) -> np.ndarray:

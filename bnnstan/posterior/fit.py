@@ -1,7 +1,7 @@
 """A fitted model: all that predictions need, and all that a saved file holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from bnnstan.data.encoder import Encoder
 from bnnstan.data.inputs import Observations
 from bnnstan.data.scaling import Target
 from bnnstan.engine.model import Model
-from bnnstan.engine.program import Program
+from bnnstan.engine.program import Program, parse_program
 from bnnstan.posterior.mixture import NOISE_GRID, LocationScaleMixture, Mixture, Noise, SampledMixture
 
 _REPEATS = 25
@@ -25,6 +25,17 @@ class Design:
     constants: dict[str, Any]
     encoder: Encoder
     target: Target
+
+    def describe(self) -> dict[str, Any]:
+        """All but the program, for JSON."""
+        return {"constants": self.constants, "encoder": asdict(self.encoder), "target": asdict(self.target)}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any], source: str, name: str) -> "Design":
+        program = replace(parse_program(source), name=name)
+        return cls(
+            program, saved["constants"], Encoder.from_dict(saved["encoder"]), Target(**saved["target"])
+        )
 
     def rows(
         self, codes: np.ndarray, y: np.ndarray | None = None, weights: np.ndarray | None = None

@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import json
-from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,7 @@ import numpy as np
 import xarray as xr
 
 from bnnstan import __version__
-from bnnstan.data.encoder import Encoder
 from bnnstan.data.inputs import Observations
-from bnnstan.data.scaling import Target
-from bnnstan.engine.program import parse_program
 from bnnstan.errors import InputError
 from bnnstan.files import PathLike
 from bnnstan.posterior.fit import Design, Fit
@@ -99,7 +95,7 @@ def _prediction_group(fit: Fit, codes: np.ndarray, level: float) -> xr.Dataset:
     return _group({"y": ((*_DRAW, "new_row"), _replicated(fit, codes)), **variables}, {"level": level})
 
 
-def _checksum(
+def checksum(
     description: str, source: str, parameters: dict[str, np.ndarray], *others: np.ndarray | None
 ) -> str:
     digest = hashlib.sha256(f"{description}\0{source}".encode())
@@ -109,7 +105,7 @@ def _checksum(
     return digest.hexdigest()
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     return list(value) if isinstance(value, set | frozenset) else np.asarray(value).tolist()
 
 
@@ -121,22 +117,20 @@ def to_bytes(
     description = json.dumps(
         {
             "estimator": estimator,
-            "constants": design.constants,
-            "encoder": asdict(design.encoder),
-            "target": asdict(design.target),
+            **design.describe(),
             "used": fit.used,
             "is_markov": fit.is_markov,
             "notes": fit.notes,
             "training_rows": fit.training_rows,
         },
-        default=_plain,
+        default=plain,
     )
     attrs = {
         "bnnstan_format": FORMAT,
         "written_with": f"bnnstan {__version__}, xarray {version('xarray')}",
         "model": description,
         "stan_source": design.program.source,
-        "sha256": _checksum(
+        "sha256": checksum(
             description, design.program.source, fit.parameters, fit.coefficients, fit.conformal_scores
         ),
     }
@@ -189,7 +183,7 @@ def read(path: PathLike) -> tuple[Fit, dict[str, Any]]:
             )
             # Format 1 is format 2 without these two groups, and with no linear columns in its encoder.
             additions = _arrays(tree, "coefficients").get("beta"), _arrays(tree, "conformal").get("score")
-            if _checksum(description, source, parameters, *additions) != tree.attrs["sha256"]:
+            if checksum(description, source, parameters, *additions) != tree.attrs["sha256"]:
                 raise ValueError("its checksum does not match")
             stats, traces, training = _arrays(tree, "sample_stats"), _arrays(tree, "optimisation"), None
             if "observed_data" in tree:
@@ -198,13 +192,10 @@ def read(path: PathLike) -> tuple[Fit, dict[str, Any]]:
                     given["inputs"], y.to_numpy(), given["case_weight"], y["row"].to_numpy()
                 )
         saved = json.loads(description)
-        encoder, target = Encoder.from_dict(saved["encoder"]), Target(**saved["target"])
     except InputError:
         raise
     except Exception as error:
         raise InputError(f"{path} is damaged, or is not a bnnstan model ({error}).") from error
-    design = Design(
-        replace(parse_program(source), name=saved["used"]["likelihood"]), saved["constants"], encoder, target
-    )
+    design = Design.restore(saved, source, saved["used"]["likelihood"])
     facts = (saved["used"], saved["is_markov"], saved["notes"], training, saved["training_rows"])
     return Fit(design, parameters, stats, traces, *facts, *additions), saved["estimator"]

@@ -8,20 +8,11 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, ShuffleSplit, TimeSeriesSplit
 
-from bnnstan.data import cells
+from bnnstan.data import cells, inputs
 from bnnstan.errors import InputError
 
 # The positions of the training rows and of the test rows.
 Fold = tuple[np.ndarray, np.ndarray]
-
-
-def _complete_column(values: Any, rows: int, name: str) -> pd.Series:
-    column = values if isinstance(values, pd.Series) else pd.Series(values, name=name)
-    if len(column) != rows:
-        raise InputError(f"There are {rows} rows, but {len(column)} values of {name}.")
-    if (gaps := ~cells.present(column)).any():
-        cells.refuse_cell(column, gaps, f"is missing, and every row needs its {name} to be put in a fold.")
-    return column
 
 
 def _splits_in_time(column: pd.Series, folds: int, holdout: float | None) -> Iterable[Fold]:
@@ -48,9 +39,11 @@ def make_folds(rows: int, seed: int, folds: int, holdout: float | None, groups: 
     if time is not None:
         if groups is not None:
             raise InputError("Folds can respect groups or time, but not both.")
-        return list(_splits_in_time(_complete_column(time, rows, "time"), folds, holdout))
+        return list(_splits_in_time(inputs.as_complete_column(time, rows, "time"), folds, holdout))
     labels = (
-        None if groups is None else cells.as_labels(_complete_column(groups, rows, "group")).factorize()[0]
+        None
+        if groups is None
+        else cells.as_labels(inputs.as_complete_column(groups, rows, "group")).factorize()[0]
     )
     units, what = (rows, "rows") if labels is None else (labels.max() + 1, "groups")
     if units < (2 if holdout else folds):

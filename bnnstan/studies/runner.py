@@ -18,8 +18,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from bnnstan.cluster import code_digest, on_dask, on_processes
-from bnnstan.engine.program import read_program
 from bnnstan.files import replacing
+from bnnstan.fitting import program_of
 from bnnstan.options import check_options, workers
 from bnnstan.regressor import BNNRegressor
 from bnnstan.studies.split import Split
@@ -140,13 +140,13 @@ def run_jobs(
     for job in jobs:
         check_options(job.model)
     # Read once, so that an edit in mid-run cannot mix two programs.
-    files = {job.model.stan_file for job in jobs}
-    programs = {each: read_program(each) if isinstance(each, str | os.PathLike) else each for each in files}
+    programs = {job.model.stan_file: job.model for job in jobs}
+    sources = {file: file and program_of(model) for file, model in programs.items()}
     finished, rows, said = _Store(store), {}, set()
 
     def task_of(job: Job, threads: int = 1) -> _Task:
         model = clone(job.model).set_params(
-            stan_file=programs[job.model.stan_file], n_jobs=threads, scheduler=None
+            stan_file=sources[job.model.stan_file], n_jobs=threads, scheduler=None
         )
         if threads < workers(n_jobs):
             model.set_params(progress=False)

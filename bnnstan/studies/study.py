@@ -15,7 +15,7 @@ from bnnstan.data.names import find_column
 from bnnstan.data.simulations import SIMULATIONS, simulate
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import InputError, require_choice
-from bnnstan.files import STAN_FOLDER, STUDY_FOLDER
+from bnnstan.files import STUDY_FOLDER, find_stan_file
 from bnnstan.studies.runner import Job
 from bnnstan.studies.split import Split
 
@@ -102,8 +102,7 @@ class Study:
         require_choice("method", name, dict.fromkeys([*METHODS, *self.fits]))
         options = {"method": name, "random_state": seed, **self.model, **self.fits.get(name, {}), **changes}
         if program := options.get("stan_file"):
-            places = [self.path.parent / program, STAN_FOLDER / program]
-            options["stan_file"] = next(filter(Path.exists, places), places[0])
+            options["stan_file"] = find_stan_file(program, self.path.parent)
         return BNNRegressor(**options)
 
     def jobs(self, first_seed: int, out: Path) -> list[Job]:

@@ -47,8 +47,9 @@ def test_hmc_takes_the_step_size_and_count_it_is_given():
     assert abs(lag_one_correlation(16)) < 0.4
 
 
-def test_advi_keeps_a_rising_elbo():
-    elbo = quick(method="advi", likelihood="gaussian").fit(*wavy(100)).idata_["optimisation"]["elbo"].values
+@pytest.mark.parametrize("method", ["advi", "vi", "ivon"])
+def test_a_rising_elbo_is_kept(method):
+    elbo = quick(method=method, likelihood="gaussian").fit(*wavy(100)).idata_["optimisation"]["elbo"].values
     assert np.all(elbo[:, -10:].mean(axis=1) > elbo[:, 0])
 
 

@@ -1,0 +1,197 @@
+"""Neural posterior estimation for one Stan program."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+from bayesflow import BasicEstimator
+from scipy import stats
+
+from bnnstan import options
+from bnnstan.amortized import networks, trust
+from bnnstan.amortized.data_sets import Layout, sizes_of
+from bnnstan.amortized.inferences import Inferences, infer_each
+from bnnstan.amortized.self_consistency import fit_semi_supervised
+from bnnstan.amortized.simulator import Simulator
+from bnnstan.errors import InputError
+from bnnstan.files import PathLike
+from bnnstan.posterior.fit import Design
+from bnnstan.regressor import BNNRegressor
+
+_STEPS, _RATE = 20_000, 0.003
+_KEPT_PRIOR_DRAWS = 1000
+_CALIBRATION_SETS, _CALIBRATION_DRAWS = 1000, 199
+_DRAWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """A trained network. `train` and `load` give one."""
+
+    design: Design
+    layout: Layout
+    network: BasicEstimator
+    prior: np.ndarray
+    """Unconstrained draws. The network works in their standard deviations."""
+    check: trust.SummaryCheck
+    ranks: np.ndarray
+    """Of simulated sets' true parameters among the network's draws."""
+    settings: dict[str, Any]
+
+    def infer(self, X: Any, y: Any, *, refit: bool = True, random_state: Any = None) -> BNNRegressor:
+        """The posterior of one data set, as a fitted model. Its `settings_` hold the checks."""
+        return self.infer_groups(X, y, None, refit=refit, random_state=random_state)[0]
+
+    def infer_groups(
+        self,
+        X: Any,
+        y: Any,
+        groups: Any,
+        *,
+        refit: bool = True,
+        correct: bool = True,
+        random_state: Any = None,
+        progress: bool | None = None,
+    ) -> Inferences:
+        """A posterior for each group of rows.
+
+        The draws are corrected by importance sampling, and a group that fails a check is refitted by NUTS.
+        `refit=False` only marks it. `correct=False` keeps the network's own draws.
+        """
+        return infer_each(self, X, y, groups, refit, correct, options.draw_seed(random_state), progress)
+
+    def calibration(self) -> pd.DataFrame:
+        """Simulation-based calibration (Talts et al. 2018) of the uncorrected draws, on new simulations."""
+        shares = (self.ranks + 0.5) / (_CALIBRATION_DRAWS + 1)
+        bins = [np.histogram(each, 20, (0, 1))[0] for each in shares.T]
+        columns = {
+            f"coverage_{level}": np.mean(np.abs(shares - 0.5) < level / 200, axis=0) for level in (50, 95)
+        }
+        columns["p_uniform"] = stats.chisquare(bins, axis=1).pvalue
+        names = pd.Series(self.design.model().coordinates)
+        numbered = names + "[" + (names.groupby(names).cumcount() + 1).astype(str) + "]"
+        return pd.DataFrame(
+            columns, pd.Index(names.where(~names.duplicated(keep=False), numbered), name="parameter")
+        )
+
+    def save(self, path: PathLike) -> None:
+        """One netCDF file, for `bnnstan.amortized.load`. It holds no rows of the table."""
+        from bnnstan.amortized import storage
+
+        storage.save(self, path)
+
+    def summarise(self, packed: np.ndarray) -> np.ndarray:
+        return networks.in_chunks(self._summarise, packed)
+
+    def propose(self, summaries: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Positions by set and draw, from standard normal `noise`, and their log density up to a constant."""
+        sets, draws, dimension = noise.shape
+        flat = noise.reshape(-1, dimension), np.repeat(summaries, draws, axis=0)
+        both = (
+            networks.in_chunks(self._flow, *flat, size=_DRAWS_AT_ONCE).reshape(sets, draws, -1).astype(float)
+        )
+        return _from_network(both[..., :-1], self.prior), both[..., -1]
+
+    @cached_property
+    def _summarise(self) -> Any:
+        return jax.jit(lambda packed: self.network.summary_network(packed))
+
+    @cached_property
+    def _flow(self) -> Any:
+        def draw(noise: Any, summaries: Any) -> Any:
+            return jax.numpy.column_stack(
+                self.network.inference_network(noise, summaries, inverse=True, density=True)
+            )
+
+        return jax.jit(draw)
+
+
+def _from_network(values: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    return prior.mean(axis=0) + prior.std(axis=0) * values
+
+
+def training_steps(usual: int, effort: float) -> int:
+    if not (isinstance(effort, Real) and 0 < effort < math.inf):
+        raise InputError(f"effort must be a positive number, not {effort!r}.")
+    return max(20, math.ceil(usual * effort))
+
+
+def train(
+    stan_file: PathLike,
+    X: Any,
+    y: Any = None,
+    groups: Any = None,
+    *,
+    sizes: tuple[int, int] | None = None,
+    stan_data: Mapping[str, Any] | None = None,
+    self_consistency: float = 0.0,
+    effort: float = 1.0,
+    random_state: Any = None,
+    progress: bool | None = None,
+) -> Estimator:
+    """Train on data sets that the program simulates at inputs taken from `X`.
+
+    `sizes` are the fewest and most rows of a data set; by default, those of the `groups`.
+    `self_consistency` is the weight λ of the self-consistency loss on the real groups, and needs `y`.
+    `effort` multiplies the steps.
+    """
+    steps, seed = training_steps(_STEPS, effort), options.draw_seed(random_state)
+    if not (isinstance(self_consistency, Real) and 0 <= self_consistency < math.inf):
+        raise InputError(f"self_consistency must be 0 or more, not {self_consistency!r}.")
+    if self_consistency and y is None:
+        raise InputError("The self-consistency loss is computed on real data, so it needs y.")
+    rng, simulator = (
+        np.random.default_rng(seed),
+        Simulator.of_program(stan_file, stan_data, X, y, groups, sizes, seed),
+    )
+    design, layout = simulator.design, simulator.layout(rng)
+    prior = rng.choice(simulator.prior, _KEPT_PRIOR_DRAWS, replace=False)
+    centre, spread = prior.mean(axis=0), prior.std(axis=0)
+    real = [each for each in simulator.real if layout.fewest <= len(each.y) <= layout.most]
+    if self_consistency and not real:
+        raise InputError("No group's size is within sizes, so there is nothing for self-consistency to use.")
+
+    def labelled(rng: np.random.Generator) -> dict[str, np.ndarray]:
+        positions, packed = simulator.simulate(networks.BATCH, layout, rng)
+        return {
+            "inference_variables": ((positions - centre) / spread).astype(np.float32),
+            "summary_variables": packed,
+        }
+
+    with networks.seeded(seed):
+        network = networks.posterior_network(prior.shape[1], layout.shape(design))
+        # Self-consistency judges the network by its own draws, which must be sensible first.
+        later = steps // 2 if self_consistency else 0
+        networks.fit_online(network, labelled, steps - later, _RATE, rng, progress)
+        if later:
+            models, packed = [design.model(each) for each in real], layout.pack_observed(design, real)
+            fit_semi_supervised(
+                network,
+                labelled,
+                models,
+                packed,
+                lambda values: _from_network(values, prior),
+                self_consistency,
+                later,
+                rng,
+                progress,
+            )
+
+    settings = {"steps": steps, "self_consistency": float(self_consistency), "seed": seed}
+    unchecked = Estimator(
+        design, layout, network, prior, trust.SummaryCheck(np.empty(0), np.empty(0)), np.empty(0), settings
+    )
+    positions, packed = simulator.simulate(
+        trust.REFERENCE_SETS + trust.NULL_SETS, layout, rng, shares_inputs=False
+    )
+    summaries = unchecked.summarise(packed)
+    noise = rng.standard_normal((_CALIBRATION_SETS, _CALIBRATION_DRAWS, prior.shape[1]))
+    draws = unchecked.propose(summaries[:_CALIBRATION_SETS], noise)[0]
+    ranks = np.sum(draws < positions[:_CALIBRATION_SETS, None], axis=1)
+    return replace(unchecked, check=trust.SummaryCheck(summaries, sizes_of(packed)), ranks=ranks)
