@@ -19,16 +19,27 @@ from bnnstan.files import STAN_FOLDER
 from bnnstan.parallel import Item, Result
 
 _CONNECT_SECONDS = 10
+_NO_FITTING = ("amortized", "cli", "report", "plots.py", "run.py", "terminal.py")
 
 _log = logging.getLogger(__name__)
 
 
+def _digest(files: Iterable[Path]) -> str:
+    texts = (path.read_text(encoding="utf-8") for path in sorted(files))
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()
+
+
 @cache
-def code_digest() -> str:
-    """Changes with bnnstan's code or its bundled Stan programs."""
+def _python_digest() -> str:
     package = Path(__file__).parent
-    files = [*sorted(package.rglob("*.py")), *sorted(STAN_FOLDER.rglob("*.stan"))]
-    return hashlib.sha256("\0".join(path.read_text(encoding="utf-8") for path in files).encode()).hexdigest()
+    return _digest(
+        path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in _NO_FITTING
+    )
+
+
+def code_digest() -> str:
+    """Changes with the code that fits and scores, and with the bundled Stan programs, read afresh."""
+    return f"{_python_digest()}-{_digest(STAN_FOLDER.rglob('*.stan'))}"
 
 
 def _leave_with(parent: int) -> None:
@@ -97,6 +108,10 @@ def on_dask(
                 running[future] = number
                 finished.add(future)
 
+        if max(client.nthreads().values(), default=0) > 1:
+            _log.warning(
+                "Start Dask workers with --nthreads 1, or a fit's CPU seconds count other tasks too."
+            )
         if not client.nthreads():
             _log.warning("Waiting for a worker to join %s", address)
         top_up()

@@ -15,6 +15,7 @@ from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.errors import DataWarning
 from bnnstan.files import STAN_FOLDER, find_stan_file
 from bnnstan.methods.common import Draws
+from bnnstan.posterior.coefficients import require_linear_term
 from bnnstan.posterior.fit import Design, Fit
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ def prepare(
     design = Design(program, constants, encoder, target)
     empty = design.model()
     program.select(empty.data(empty.rows))
+    if encoder.linear:
+        require_linear_term(design)
     for note in notes if warns else ():
         warnings.warn(note, DataWarning, stacklevel=3)
     return design, observed, merged, notes

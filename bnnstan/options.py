@@ -66,6 +66,7 @@ def check_options(options: "BNNRegressor") -> None:
     for name in foreign_settings(options, options.method):
         owners = " or ".join(map(repr, _ONLY_FOR[name]))
         raise InputError(f"{name} is a setting of method {owners}, not of {options.method!r}.")
+    limits.require_within(options.rank or 0, limits.RANK, "directions in this rank")
     if options.nu and options.likelihood != "student_t" and options.stan_file is None:
         raise InputError("nu can be fixed only with likelihood 'student_t'.")
     if isinstance(options.random_state, Integral):
@@ -104,9 +105,7 @@ def stan_constants(options: "BNNRegressor", encoder: Encoder, widths: tuple[int,
     if options.full_rank:
         limits.require_within(weights, limits.FULL_RANK_WEIGHTS, "weights for full-rank ADVI")
     # At most: no method's default has more chains, or more draws in all.
-    stored = weights * max(
-        (options.chains or 8) * (options.draws or 1), 600 * (not options.draws), 8 * (options.rank or 0)
-    )
+    stored = weights * ((options.chains or 8) * options.draws if options.draws else 600)
     limits.require_within(stored, limits.STORED_VALUES, "values to store (weights times chains times draws)")
     return {
         "D": features,

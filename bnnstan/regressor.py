@@ -183,8 +183,6 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         table = inputs.as_table(X)
         design, observed, merged, notes = prepare(self, table, y, sample_weight)
         design.program.compile(executable=self.method in NEED_EXECUTABLE)
-        if design.encoder.linear:
-            coefficients.require_linear_term(design)
         model = design.model(merged)
         if self.stan_file is not None:
             check_consistency(model)
@@ -205,7 +203,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         values = inputs.as_vector(y, len(codes), "y")
         inputs.require_usable_target(values, self.fit_.design.target.name, self.fit_.design.target.is_log)
         if self.fit_.training is not None:
-            conformal.require_unseen(self.fit_.training, codes, values)
+            conformal.require_unseen(self.fit_.training, self.fit_.training_rows, codes, values)
         if len(values) < 19:
             warnings.warn(f"With {len(values)} rows, 95% intervals are infinite.", DataWarning, stacklevel=2)
         residuals = Predictive(self.fit_, codes, options.workers(self.n_jobs)).scaled_residuals(values)

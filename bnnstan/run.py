@@ -13,8 +13,8 @@ from bnnstan.terminal import run_command
 
 def _run_study(name: str, options: argparse.Namespace) -> int:
     """The number of fits that failed."""
-    from bnnstan.files import require_writable
-    from bnnstan.report.study import write_study
+    from bnnstan.files import require_new_output
+    from bnnstan.report.study import output_files, write_study
     from bnnstan.studies.runner import run_jobs
     from bnnstan.studies.study import read_study
 
@@ -22,12 +22,13 @@ def _run_study(name: str, options: argparse.Namespace) -> int:
     if options.methods:
         study = study.with_methods(list(dict.fromkeys(map(str.strip, options.methods.split(",")))))
     if options.effort is not None:
-        study = replace(study, model=study.model | {"effort": options.effort})
+        study = replace(study, effort=options.effort)
     study = replace(study, replications=options.replications or study.replications)
     out = (options.out or Path("runs")) / (study.name if options.study == "all" or not options.out else "")
     jobs = study.jobs(options.seed, out)
     out.mkdir(parents=True, exist_ok=True)
-    require_writable(out / "report.html")
+    for file in output_files(study):
+        require_new_output(out / file, [study.file and study.path.parent / study.file])
     results = run_jobs(jobs, out / "finished", options.scheduler, options.jobs)
     print(write_study(study, results, out))
     print(f"\nReport: {out / 'report.html'}\n", flush=True)

@@ -114,11 +114,11 @@ def speed():
             "seconds": cost["seconds"],
             "refitted": int((result.checks["method"] == "nuts").sum()),
             "times faster than NUTS": 1000 * each / cost["seconds"],
-            "break-even data sets": round(training["seconds"] / (each - cost["seconds"] / 1000)),
+            "break-even data sets": round(training["cpu_seconds"] / (each - cost["seconds"] / 1000)),
         }
     return [
-        f"Training took {training['seconds']:.0f} s ({training['cpu_seconds']:.0f} CPU seconds). The default "
-        f"`nuts` took {each:.2f} s a data set, over the first 20. The times are for 1,000 data sets.",
+        f"Training took {training['cpu_seconds']:.0f} CPU seconds, all charged in the break-even count. "
+        f"The default `nuts` took {each:.2f} s a data set, over the first 20. The times are for 1,000 sets.",
         markdown(pd.DataFrame.from_dict(rows, orient="index").astype(object).rename_axis("inference")),
     ]
 

@@ -16,7 +16,7 @@ from bnnstan.studies.runner import Job, run_jobs
 from bnnstan.studies.split import Split
 
 # At their default effort these two would take longer than all the others together.
-FITS = {name: {"method": name} for name in METHODS if name not in ("nuts", "hmc")} | {
+FITS = {name: {"method": name} for name in reversed(METHODS) if name not in ("nuts", "hmc")} | {
     f"{name}, effort 0.3": {"method": name, "effort": 0.3} for name in ("nuts", "hmc")
 }
 

@@ -26,9 +26,9 @@ if keras.backend.backend() != "jax":
         "Amortized inference needs Keras on JAX. Set KERAS_BACKEND=jax before importing it."
     )
 
-from bnnstan.amortized.comparison import ModelComparison, train_comparison  # noqa: E402
+from bnnstan.amortized.comparison import NOISE_MODELS, ModelComparison, train_comparison  # noqa: E402
 from bnnstan.amortized.estimator import Estimator, train  # noqa: E402
 from bnnstan.amortized.inferences import Inferences  # noqa: E402
 from bnnstan.amortized.storage import load  # noqa: E402
 
-__all__ = ["Estimator", "Inferences", "ModelComparison", "load", "train", "train_comparison"]
+__all__ = ["NOISE_MODELS", "Estimator", "Inferences", "ModelComparison", "load", "train", "train_comparison"]

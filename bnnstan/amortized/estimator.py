@@ -2,21 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
-from bayesflow import BasicEstimator
 from scipy import stats
 
 from bnnstan import options
 from bnnstan.amortized import networks, trust
 from bnnstan.amortized.data_sets import Layout, sizes_of
 from bnnstan.amortized.inferences import Inferences, infer_each
+from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.amortized.self_consistency import fit_semi_supervised
 from bnnstan.amortized.simulator import Simulator
 from bnnstan.errors import InputError
@@ -27,7 +25,6 @@ from bnnstan.regressor import BNNRegressor
 _STEPS, _RATE = 20_000, 0.003
 _KEPT_PRIOR_DRAWS = 1000
 _CALIBRATION_SETS, _CALIBRATION_DRAWS = 1000, 199
-_DRAWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +33,7 @@ class Estimator:
 
     design: Design
     layout: Layout
-    network: BasicEstimator
-    prior: np.ndarray
-    """Unconstrained draws. The network works in their standard deviations."""
+    posterior: NeuralPosterior
     check: trust.SummaryCheck
     ranks: np.ndarray
     """Of simulated sets' true parameters among the network's draws."""
@@ -86,40 +81,30 @@ class Estimator:
 
         storage.save(self, path)
 
-    def summarise(self, packed: np.ndarray) -> np.ndarray:
-        return networks.in_chunks(self._summarise, packed)
-
-    def propose(self, summaries: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Positions by set and draw, from standard normal `noise`, and their log density up to a constant."""
-        sets, draws, dimension = noise.shape
-        flat = noise.reshape(-1, dimension), np.repeat(summaries, draws, axis=0)
-        both = (
-            networks.in_chunks(self._flow, *flat, size=_DRAWS_AT_ONCE).reshape(sets, draws, -1).astype(float)
-        )
-        return _from_network(both[..., :-1], self.prior), both[..., -1]
-
-    @cached_property
-    def _summarise(self) -> Any:
-        return jax.jit(lambda packed: self.network.summary_network(packed))
-
-    @cached_property
-    def _flow(self) -> Any:
-        def draw(noise: Any, summaries: Any) -> Any:
-            return jax.numpy.column_stack(
-                self.network.inference_network(noise, summaries, inverse=True, density=True)
-            )
-
-        return jax.jit(draw)
-
-
-def _from_network(values: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    return prior.mean(axis=0) + prior.std(axis=0) * values
-
 
 def training_steps(usual: int, effort: float) -> int:
     if not (isinstance(effort, Real) and 0 < effort < math.inf):
         raise InputError(f"effort must be a positive number, not {effort!r}.")
     return max(20, math.ceil(usual * effort))
+
+
+def checked(
+    simulator: Simulator,
+    layout: Layout,
+    posterior: NeuralPosterior,
+    settings: dict[str, Any],
+    rng: np.random.Generator,
+) -> Estimator:
+    """With what its checks need to know of new simulations."""
+    summaries, sizes = [], []
+    for _ in range(trust.SIMULATED_SETS // _CALIBRATION_SETS):
+        positions, packed = simulator.simulate(_CALIBRATION_SETS, layout, rng, shares_inputs=False)
+        summaries.append(posterior.summarise(packed))
+        sizes.append(sizes_of(packed))
+    noise = rng.standard_normal((_CALIBRATION_SETS, _CALIBRATION_DRAWS, posterior.prior.shape[1]))
+    ranks = np.sum(posterior.propose(summaries[-1], noise)[0] < positions[:, None], axis=1)
+    check = trust.SummaryCheck.of_simulations(np.concatenate(summaries), np.concatenate(sizes))
+    return Estimator(simulator.design, layout, posterior, check, ranks, settings)
 
 
 def train(
@@ -152,7 +137,6 @@ def train(
     )
     design, layout = simulator.design, simulator.layout(rng)
     prior = rng.choice(simulator.prior, _KEPT_PRIOR_DRAWS, replace=False)
-    centre, spread = prior.mean(axis=0), prior.std(axis=0)
     real = [each for each in simulator.real if layout.fewest <= len(each.y) <= layout.most]
     if self_consistency and not real:
         raise InputError("No group's size is within sizes, so there is nothing for self-consistency to use.")
@@ -160,38 +144,18 @@ def train(
     def labelled(rng: np.random.Generator) -> dict[str, np.ndarray]:
         positions, packed = simulator.simulate(networks.BATCH, layout, rng)
         return {
-            "inference_variables": ((positions - centre) / spread).astype(np.float32),
+            "inference_variables": posterior.standardise(positions),
             "summary_variables": packed,
         }
 
     with networks.seeded(seed):
-        network = networks.posterior_network(prior.shape[1], layout.shape(design))
+        posterior = NeuralPosterior(prior, layout.shape(design))
         # Self-consistency judges the network by its own draws, which must be sensible first.
         later = steps // 2 if self_consistency else 0
-        networks.fit_online(network, labelled, steps - later, _RATE, rng, progress)
+        networks.fit_online(posterior.network, labelled, steps - later, _RATE, rng, progress)
         if later:
             models, packed = [design.model(each) for each in real], layout.pack_observed(design, real)
-            fit_semi_supervised(
-                network,
-                labelled,
-                models,
-                packed,
-                lambda values: _from_network(values, prior),
-                self_consistency,
-                later,
-                rng,
-                progress,
-            )
+            fit_semi_supervised(posterior, labelled, models, packed, self_consistency, later, rng, progress)
 
     settings = {"steps": steps, "self_consistency": float(self_consistency), "seed": seed}
-    unchecked = Estimator(
-        design, layout, network, prior, trust.SummaryCheck(np.empty(0), np.empty(0)), np.empty(0), settings
-    )
-    positions, packed = simulator.simulate(
-        trust.REFERENCE_SETS + trust.NULL_SETS, layout, rng, shares_inputs=False
-    )
-    summaries = unchecked.summarise(packed)
-    noise = rng.standard_normal((_CALIBRATION_SETS, _CALIBRATION_DRAWS, prior.shape[1]))
-    draws = unchecked.propose(summaries[:_CALIBRATION_SETS], noise)[0]
-    ranks = np.sum(draws < positions[:_CALIBRATION_SETS, None], axis=1)
-    return replace(unchecked, check=trust.SummaryCheck(summaries, sizes_of(packed)), ranks=ranks)
+    return checked(simulator, layout, posterior, settings, rng)

@@ -14,7 +14,8 @@ from bnnstan import limits, options
 from bnnstan.amortized import trust
 from bnnstan.amortized.data_sets import sizes_of, split_table
 from bnnstan.data.inputs import Observations
-from bnnstan.errors import DataWarning, InputError
+from bnnstan.engine.model import Model
+from bnnstan.errors import DataWarning, InputError, StanError
 from bnnstan.files import PathLike, replacing
 from bnnstan.fitting import assemble
 from bnnstan.methods.common import Chain, Draws
@@ -123,6 +124,20 @@ class _Proposal:
     rng: np.random.Generator
 
 
+def _refitted(
+    model: Model, candidates: list[np.ndarray], used: dict[str, Any], rng: np.random.Generator
+) -> Draws:
+    draws = trust.refit(model, candidates, _DRAWS, int(rng.integers(2**31)))
+    with np.errstate(all="ignore"):
+        r_hat, sizes = convergence(draws.positions)
+    figures = {"method": "nuts", "ess": float(sizes.min()), "r_hat": float(r_hat.max())}
+    return replace(
+        draws,
+        used=draws.used | used | figures,
+        notes=[f"Refitted by NUTS, since it failed: {used['failed']}."],
+    )
+
+
 def _checked(estimator: "Estimator", proposal: _Proposal, refit: bool, correct: bool) -> Draws:
     model, positions, rng = estimator.design.model(proposal.observed), proposal.positions, proposal.rng
     weights, pareto_k = trust.smoothed_weights(trust.log_joint(model, positions) - proposal.log_density)
@@ -135,11 +150,11 @@ def _checked(estimator: "Estimator", proposal: _Proposal, refit: bool, correct: 
     failed = " ".join(name for name, passed in passes.items() if not passed)
     used = {"rows": rows, "failed": failed, "mmd_p": float(proposal.mmd_p), "pareto_k": pareto_k}
     if failed and refit:
-        draws = trust.refit(model, [positions, estimator.prior], _DRAWS, int(rng.integers(2**31)))
-        with warnings.catch_warnings(action="ignore"):
-            r_hat, sizes = convergence(draws.positions)
-        used |= {"method": "nuts", "ess": float(sizes.min()), "r_hat": float(r_hat.max())}
-        return replace(draws, used=draws.used | used, notes=[f"Refitted by NUTS, since it failed: {failed}."])
+        try:
+            return _refitted(model, [positions, estimator.posterior.prior], used, rng)
+        except StanError:
+            # One impossible group must not cost all the others their results.
+            used["failed"] = failed = f"{failed} refit"
     if correct:
         positions = positions[trust.resample(weights, _DRAWS, rng)]
     notes = [f"These draws may be wrong, since they failed: {failed}."] if failed else []
@@ -158,7 +173,7 @@ def infer_each(
 ) -> Inferences:
     if y is None:
         raise InputError("Inference needs the target y.")
-    design, dimension = estimator.design, estimator.prior.shape[1]
+    design, dimension = estimator.design, estimator.posterior.prior.shape[1]
     labels, sets = split_table(design, X, y, groups)
     limits.require_within(
         len(sets) * _DRAWS * dimension, limits.STORED_VALUES, "draws to hold", "Split the table."
@@ -172,8 +187,8 @@ def infer_each(
     for start in range(0, len(sets), _SETS_AT_ONCE):
         some, rngs = sets[start : start + _SETS_AT_ONCE], streams[start : start + _SETS_AT_ONCE]
         packed = estimator.layout.pack_observed(design, some)
-        summaries = estimator.summarise(packed)
-        proposed = estimator.propose(
+        summaries = estimator.posterior.summarise(packed)
+        proposed = estimator.posterior.propose(
             summaries, np.array([rng.standard_normal((_DRAWS, dimension)) for rng in rngs])
         )
         p_values = estimator.check.p_values(summaries, sizes_of(packed))
@@ -181,8 +196,8 @@ def infer_each(
         with threadpool_limits(1):
             label = f"groups {start + 1} to {start + len(some)} of {len(sets)}"
             draws += map_threads(work, proposals, options.workers(None), label, len(some), progress)
-    if doubtful := sum(each.used.get("r_hat", 1) > 1.05 for each in draws):
-        warnings.warn(
-            f"NUTS did not converge on {doubtful} refitted group(s); see r_hat.", DataWarning, stacklevel=3
-        )
+    unmended = [each.used for each in draws if refit and each.used["failed"]]
+    if doubtful := sum(not used.get("r_hat", np.inf) <= 1.05 for used in unmended):
+        message = f"NUTS failed or did not converge on {doubtful} group(s); see the columns failed and r_hat."
+        warnings.warn(message, DataWarning, stacklevel=3)
     return Inferences(design, labels, sets, draws, seed)

@@ -33,6 +33,14 @@ class SetSummary(bayesflow.networks.SummaryNetwork):
         self.last = [*_layers([4 * _WIDTH, 2 * _WIDTH]), *_layers([_SUMMARIES], None)]
 
     def call(self, x: Any, **_: Any) -> Any:
+        return self.narrow(self.pool(x))
+
+    def narrow(self, pooled: Any) -> Any:
+        """To what bears on the parameters."""
+        return _through(self.last, pooled)
+
+    def pool(self, x: Any) -> Any:
+        """All that both readings found. A wrong shape shows here, even if it changes no parameter."""
         present = x[..., :1]
         size = ops.maximum(ops.sum(present, axis=1), 1)
 
@@ -43,7 +51,7 @@ class SetSummary(bayesflow.networks.SummaryNetwork):
         early = pooled(rows)
         gain, shift = ops.split(_through(self.context, early)[:, None], 2, axis=-1)
         late = pooled(_through(self.second, rows * (1 + gain) + shift))
-        return _through(self.last, ops.concatenate([early, late], axis=-1))
+        return ops.concatenate([early, late], axis=-1)
 
 
 def _layers(widths: list[int], activation: str | None = "silu") -> list[Any]:
@@ -67,14 +75,6 @@ def seeded(seed: int) -> Iterator[None]:
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])
-
-
-def posterior_network(parameters: int, set_shape: tuple[int, ...]) -> bayesflow.BasicEstimator:
-    subnet = {"widths": (_WIDTH, _WIDTH), "activation": "silu", "dropout": None}
-    flow = bayesflow.networks.CouplingFlow(depth=4, subnet_kwargs=subnet)
-    network = bayesflow.BasicEstimator(inference_network=flow, summary_network=SetSummary(), standardize=None)
-    network.build({"inference_variables": (1, parameters), "summary_variables": (1, *set_shape)})
-    return network
 
 
 class _Batches(keras.utils.PyDataset):

@@ -5,11 +5,11 @@ from typing import Any
 
 import jax
 import numpy as np
-from bayesflow import BasicEstimator
 from bayesflow.experimental.self_consistency import SelfConsistencyLoss, SemiSupervisedEstimator
 from keras import ops
 
 from bnnstan.amortized.networks import fit_online
+from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.amortized.trust import log_joint
 from bnnstan.engine.model import Model
 
@@ -30,11 +30,10 @@ class WeightedLoss(SelfConsistencyLoss):
 
 
 def fit_semi_supervised(
-    network: BasicEstimator,
+    posterior: NeuralPosterior,
     labelled: Callable[[np.random.Generator], dict[str, np.ndarray]],
     real: Sequence[Model],
     packed: np.ndarray,
-    to_positions: Callable[[np.ndarray], np.ndarray],
     weight: float,
     steps: int,
     rng: np.random.Generator,
@@ -42,7 +41,9 @@ def fit_semi_supervised(
 ) -> None:
     def stan_density(values: np.ndarray, numbers: np.ndarray) -> np.ndarray:
         by_set = zip(
-            np.asarray(numbers)[::_DRAWS, 0], np.split(to_positions(np.asarray(values)), _SETS), strict=True
+            np.asarray(numbers)[::_DRAWS, 0],
+            np.split(posterior.positions(np.asarray(values)), _SETS),
+            strict=True,
         )
         levels = np.array([log_joint(real[int(number)], positions) for number, positions in by_set])
         # Only differences within a set count, and those must survive single precision.
@@ -60,7 +61,7 @@ def fit_semi_supervised(
 
     # Stan's density already holds the prior.
     both = SemiSupervisedEstimator(
-        {"prior": lambda **_: ops.zeros(()), "likelihood": joint, "posterior": network}
+        {"prior": lambda **_: ops.zeros(()), "likelihood": joint, "posterior": posterior.network}
     )
     both.built = True
     losses = {

@@ -1,7 +1,7 @@
 """A trained network's netCDF file: plain arrays and JSON. docs/saved-models.md describes it."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from bnnstan.amortized import networks
 from bnnstan.amortized.comparison import ModelComparison, evidential_network
 from bnnstan.amortized.data_sets import Layout
 from bnnstan.amortized.estimator import Estimator
+from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.amortized.trust import SummaryCheck
 from bnnstan.errors import InputError
 from bnnstan.files import PathLike, replacing
@@ -29,12 +30,12 @@ def save(trained: Estimator | ModelComparison, path: PathLike) -> None:
         "settings": trained.settings,
     }
     if isinstance(trained, Estimator):
-        arrays = {"prior": trained.prior, "ranks": trained.ranks, **asdict(trained.check)}
+        network = trained.posterior.network
+        arrays = {"prior": trained.posterior.prior, "ranks": trained.ranks, **asdict(trained.check)}
     else:
-        arrays, facts["models"] = {"simulated": trained.simulated, "sizes": trained.sizes}, trained.names
-    arrays["weights"] = np.concatenate(
-        [each.ravel() for each in trained.network.get_weights()], dtype=np.float32
-    )
+        network, facts["models"] = trained.network, trained.names
+        arrays = {"simulated": trained.simulated, "sizes": trained.sizes}
+    arrays["weights"] = np.concatenate([each.ravel() for each in network.get_weights()], dtype=np.float32)
     description = json.dumps(facts, default=plain)
     attrs = {
         "bnnstan_amortized_format": FORMAT,
@@ -69,7 +70,8 @@ def load(path: PathLike) -> Estimator | ModelComparison:
         if "models" in facts:
             network = evidential_network(len(facts["models"]), layout.shape(design))
         else:
-            network = networks.posterior_network(arrays["prior"].shape[1], layout.shape(design))
+            posterior = NeuralPosterior(arrays["prior"], layout.shape(design))
+            network = posterior.network
     blank = network.get_weights()
     parts = np.split(arrays["weights"], np.cumsum([each.size for each in blank])[:-1])
     network.set_weights(
@@ -79,5 +81,5 @@ def load(path: PathLike) -> Estimator | ModelComparison:
         return ModelComparison(
             design, layout, network, facts["models"], arrays["simulated"], arrays["sizes"], facts["settings"]
         )
-    check = SummaryCheck(arrays["summaries"], arrays["sizes"])
-    return Estimator(design, layout, network, arrays["prior"], check, arrays["ranks"], facts["settings"])
+    check = SummaryCheck(**{each.name: arrays[each.name] for each in fields(SummaryCheck)})
+    return Estimator(design, layout, posterior, check, arrays["ranks"], facts["settings"])

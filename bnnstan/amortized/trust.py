@@ -1,9 +1,6 @@
 """Checks on a network's draws, and what replaces draws that fail them."""
 
-import warnings
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -18,9 +15,11 @@ from bnnstan.methods import nuts
 from bnnstan.methods.common import Draws, Settings
 from bnnstan.methods.warm_start import ranked_optima
 
-REFERENCE_SETS, NULL_SETS = 500, 6000
-_NEAREST = 1500
+SIMULATED_SETS = 9000
+_WHITENING_SETS, _REFERENCE_SETS, _NEAREST = 3000, 300, 1500
 _STARTS, _START_GAP = 6, 4.0
+
+_each_alone = jax.jit(jax.vmap(maximum_mean_discrepancy, in_axes=(0, None)))
 
 
 def log_joint(model: Model, positions: np.ndarray) -> np.ndarray:
@@ -37,7 +36,7 @@ def smoothed_weights(log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
     )
     log_ratios = log_ratios.clip(-600)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):
             # ArviZ takes log likelihoods, whose negatives are the log ratios.
             log_weights, pareto_k = array_stats.psislw(-log_ratios)
     except ValueError:
@@ -56,37 +55,32 @@ def resample(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.nd
 class SummaryCheck:
     """Whether a set's summary is unlike those of simulated sets, by MMD (Schmitt et al. 2024)."""
 
-    summaries: np.ndarray
-    """Of simulated sets: the reference, then those that give the null distribution."""
+    centre: np.ndarray
+    whitener: np.ndarray
+    """Whitening shows a step off the simulations' thin directions as clearly as one along the others."""
+    reference: np.ndarray
+    null: np.ndarray
+    """The distances of other simulated sets."""
     sizes: np.ndarray
+    """Their rows."""
 
-    @cached_property
-    def _distance(self) -> Any:
-        # Whitening shows a step off the simulations' thin directions as clearly as one along the others.
-        centre, (variances, directions) = (
-            self.summaries.mean(axis=0),
-            np.linalg.eigh(np.cov(self.summaries.T)),
-        )
-        whitener = (directions / np.sqrt(np.maximum(variances, 1e-6 * variances[-1]))).astype(np.float32)
-        reference = (self.summaries[:REFERENCE_SETS] - centre) @ whitener
+    @classmethod
+    def of_simulations(cls, summaries: np.ndarray, sizes: np.ndarray) -> "SummaryCheck":
+        known, others = np.split(summaries.astype(float), [_WHITENING_SETS])
+        centre, (variances, directions) = known.mean(axis=0), np.linalg.eigh(np.cov(known.T))
+        whitener = directions / np.sqrt(np.maximum(variances, 1e-6 * variances[-1]))
+        reference = ((known[:_REFERENCE_SETS] - centre) @ whitener).astype(np.float32)
+        check = cls(centre, whitener, reference, np.empty(0), sizes[_WHITENING_SETS:])
+        return replace(check, null=check._distances(others))
 
-        def alone(summary: Any, reference: Any) -> Any:
-            return maximum_mean_discrepancy((summary[None] - centre) @ whitener, reference)
-
-        compiled = jax.jit(jax.vmap(alone, in_axes=(0, None)))
-        return lambda summaries: in_chunks(lambda chunk: compiled(chunk, reference), summaries, size=512)
-
-    @cached_property
-    def _null(self) -> np.ndarray:
-        return self._distance(self.summaries[REFERENCE_SETS:])
+    def _distances(self, summaries: np.ndarray) -> np.ndarray:
+        whitened = (summaries - self.centre) @ self.whitener
+        return in_chunks(lambda chunk: _each_alone(chunk[:, None], self.reference), whitened, size=256)
 
     def p_values(self, summaries: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """The share of simulated sets of about that size that lie as far from the reference."""
-        nulls = {
-            size: self._null[nearest_in_size(self.sizes[REFERENCE_SETS:], size, _NEAREST)]
-            for size in set(sizes)
-        }
-        pairs = zip(self._distance(summaries), sizes, strict=True)
+        nulls = {size: self.null[nearest_in_size(self.sizes, size, _NEAREST)] for size in set(sizes)}
+        pairs = zip(self._distances(summaries), sizes, strict=True)
         return np.array([(1 + np.sum(nulls[size] >= far)) / (1 + len(nulls[size])) for far, size in pairs])
 
 

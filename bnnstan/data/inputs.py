@@ -157,7 +157,9 @@ def column_names(table: pd.DataFrame, chosen: Any) -> list[Hashable]:
     """From a name or position, or a collection of them."""
     if isinstance(chosen, str) or not np.iterable(chosen):
         chosen = [] if chosen is None else [chosen]
-    width = table.shape[1]
+    width, chosen = table.shape[1], list(chosen)
+    if any(isinstance(each, bool | np.bool_) for each in chosen):
+        raise InputError("Give columns by name or position, not as True or False.")
     return [
         table.columns[each] if isinstance(each, int | np.integer) and -width <= each < width else each
         for each in chosen

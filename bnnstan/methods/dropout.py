@@ -10,7 +10,6 @@ from bnnstan.errors import StanError
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.optimiser import step_count
-from bnnstan.methods.point_draws import point_draws
 from bnnstan.parallel import Advance
 
 _STEPS, _RATE = 6000, 0.002
@@ -57,7 +56,6 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     def network(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:
         referee = Referee(model, settings.early_stopping, True, rng)
         train_network(referee, steps, rng, advance, partial(masks.around, rng=rng), masks.apply)
-        positions = point_draws(model, referee.best + referee.noise_shift, draws, rng)
-        return Chain(positions * masks.draw(draws, rng), traces=referee.traces("lp"))
+        return Chain(referee.draws(draws, rng, masks.apply), traces=referee.traces("lp"))
 
     return run_approximation(network, 4, steps, "dropout", settings, seed, dropout_rate=rate)

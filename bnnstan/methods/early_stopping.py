@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bnnstan.engine.model import Gradient, Model, count, take
+from bnnstan.methods.laplace import with_laplace_beta
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import Adam, Path, climb
 from bnnstan.methods.roles import has_ample_rows, is_weight, sizes_noise
@@ -24,6 +25,10 @@ _CHECKS, _JUDGED_DRAWS = 50, 24
 _NOISE_STEP, _MOST_NOISE_STEPS = 0.1, 80
 
 
+def _copies(position: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return np.tile(position, (count, 1))
+
+
 class Referee:
     """Watches paths on the `fitted` rows. With no rows held out, the `best` state is the last."""
 
@@ -31,7 +36,7 @@ class Referee:
         self, model: Model, holds_out: bool | None, refits_noise: bool, rng: np.random.Generator
     ) -> None:
         rows = count(model.rows)
-        self.fitted, self._held = model, None
+        self._model, self.fitted, self._held = model, model, None
         self.holds_out = not has_ample_rows(model) if holds_out is None else holds_out
         if self.holds_out:
             size = max(1, min(_MOST_HELD, rows // 4, max(_FEWEST_HELD, round(_HELD_SHARE * rows))))
@@ -45,6 +50,7 @@ class Referee:
         self.noise_shift = np.zeros(model.dimension)
         """To add to each draw. The fitted rows understate the noise, so it is refitted to those held out."""
         self.states: list[np.ndarray] = []
+        """At each check of a path that has no sampler."""
         self._objective: list[float] = []
         self._levels: list[float] = []
 
@@ -56,9 +62,15 @@ class Referee:
             for state, level in itertools.islice(path, every - 1):
                 total += state
                 objective, taken = objective + level, taken + 1
-            self.states.append(total / taken)
+            if sampler is None:
+                self.states.append(total / taken)
             self._objective.append(objective / taken)
-            self._judge(self.states[-1], sampler)
+            self._judge(total / taken, sampler)
+
+    def draws(self, count: int, rng: np.random.Generator, sampler: Sampler = _copies) -> np.ndarray:
+        """From the best state, which begins with its central position."""
+        centre = self.best[: self._model.dimension] + self.noise_shift
+        return with_laplace_beta(self._model, centre, sampler(self.best, count, rng) + self.noise_shift, rng)
 
     def traces(self, objective: str) -> dict[str, np.ndarray]:
         held_out = {"held_out_log_density": np.array(self._levels)} if self._levels else {}

@@ -6,7 +6,6 @@ from bnnstan.engine.model import Model
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.optimiser import step_count
-from bnnstan.methods.point_draws import point_draws
 from bnnstan.parallel import Advance
 
 _STEPS = 2500
@@ -18,7 +17,6 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     def member(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:
         referee = Referee(model, settings.early_stopping, True, rng)
         train_network(referee, steps, rng, advance)
-        positions = point_draws(model, referee.best + referee.noise_shift, draws, rng)
-        return Chain(positions, traces=referee.traces("lp"))
+        return Chain(referee.draws(draws, rng), traces=referee.traces("lp"))
 
     return run_approximation(member, 8, steps, "ensemble", settings, seed)

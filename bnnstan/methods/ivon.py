@@ -70,6 +70,6 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
             advance,
         )
         referee.watch(path, rest, _draw)
-        return Chain(_draw(referee.best, draws, rng) + referee.noise_shift, traces=referee.traces("elbo"))
+        return Chain(referee.draws(draws, rng, _draw), traces=referee.traces("elbo"))
 
     return run_approximation(fit, 4, steps, "ivon", settings, seed)

@@ -8,7 +8,6 @@ from bnnstan.engine.model import Gradient, Model, take
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.optimiser import step_count
-from bnnstan.methods.point_draws import point_draws
 from bnnstan.parallel import Advance
 
 _STEPS = 4000
@@ -30,7 +29,6 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
     def network(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:
         referee = Referee(model, settings.early_stopping, True, rng)
         train_network(referee, steps, rng, advance, without_prior)
-        positions = point_draws(model, referee.best + referee.noise_shift, draws, rng)
-        return Chain(positions, traces=referee.traces("log_likelihood"))
+        return Chain(referee.draws(draws, rng), traces=referee.traces("log_likelihood"))
 
     return run_approximation(network, 1, steps, "mle", settings, seed)

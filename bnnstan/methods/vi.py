@@ -3,6 +3,7 @@ low-rank part (Ong et al. 2018)."""
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -40,6 +41,10 @@ class Gaussian:
         return self.mean + np.logaddexp(0, self.rho) * (own + shared @ self.factors)
 
 
+def _draw(dimension: int, values: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    return Gaussian.unpack(values, dimension).draw(count, rng)
+
+
 def elbo_estimate(gradient: Gradient, dimension: int, rng: np.random.Generator) -> Gradient:
     """From one reparameterised draw, with the entropy in closed form."""
     constant = dimension * math.log(2 * math.pi * math.e) / 2
@@ -72,7 +77,7 @@ def _approximate(
     rates = np.r_[_MEAN_RATE * units, np.repeat([_SCALE_RATE] + [_FACTOR_RATE] * rank, dimension)]
     objective = elbo_estimate(plain_estimate(model, rng), dimension, rng)
     path = climb(objective, np.concatenate(start), Adam(rates), rest, advance)
-    referee.watch(path, rest, lambda values, count, rng: Gaussian.unpack(values, dimension).draw(count, rng))
+    referee.watch(path, rest, partial(_draw, dimension))
     return Gaussian.unpack(referee.best, dimension)
 
 
@@ -86,12 +91,13 @@ def variational_start(
 
 
 def run(model: Model, settings: Settings, seed: int) -> Draws:
-    steps, rank = step_count(model, settings, _STEPS), settings.rank or 0
+    steps, rank = step_count(model, settings, _STEPS), min(settings.rank or 0, model.dimension)
 
     def fit(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:
         referee = Referee(model, settings.early_stopping, False, rng)
+        _approximate(referee, steps, rank, rng, advance)
         return Chain(
-            _approximate(referee, steps, rank, rng, advance).draw(draws, rng), traces=referee.traces("elbo")
+            referee.draws(draws, rng, partial(_draw, model.dimension)), traces=referee.traces("elbo")
         )
 
     return run_approximation(fit, 4, steps, "vi", settings, seed, rank=rank)

@@ -29,14 +29,16 @@ def threshold(scores: np.ndarray, level: float) -> float:
     return float(scores[max(1, rank) - 1]) if rank <= len(scores) else math.inf
 
 
-def require_unseen(training: Observations, codes: np.ndarray, y: np.ndarray) -> None:
+def require_unseen(training: Observations, training_rows: int, codes: np.ndarray, y: np.ndarray) -> None:
     """Training rows have small residuals, so calibrating on them would give intervals that are too narrow."""
     seen, given = (
         pd.util.hash_pandas_object(pd.DataFrame(np.c_[each] + 0.0), index=False)
         for each in ((training.codes, training.y), (codes, y))
     )
-    # In a table with repeated rows, some recur by chance.
-    if (share := given.isin(seen).mean()) > 0.1 + seen.duplicated(keep=False).mean():
+    # A large table keeps only some of its rows. In one with repeated rows, some recur by chance.
+    found, kept_share = given.isin(seen), len(seen) / training_rows
+    share = min(1, found.mean() / kept_share)
+    if found.sum() >= 3 and found.mean() > 0.1 * kept_share + seen.duplicated(keep=False).mean():
         raise InputError(
-            f"{share:.0%} of these rows were used to fit the model. Calibrate on rows it has not seen."
+            f"About {share:.0%} of these rows were used to fit the model. Calibrate on rows it has not seen."
         )

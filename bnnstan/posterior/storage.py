@@ -106,7 +106,7 @@ def checksum(
 
 
 def plain(value: Any) -> Any:
-    return list(value) if isinstance(value, set | frozenset) else np.asarray(value).tolist()
+    return sorted(value, key=str) if isinstance(value, set | frozenset) else np.asarray(value).tolist()
 
 
 def to_bytes(

@@ -33,6 +33,8 @@ def write_comparison(results: pd.DataFrame, title: str, out: Path) -> str:
     """Write `FILES`, and return the comparison as text."""
     folds_file, summary_file, calibration_file, page = (out / name for name in FILES)
     write_csv(results, folds_file)
+    for earlier in (summary_file, calibration_file):
+        earlier.unlink(missing_ok=True)
     verdict, good = [recommend(results), *failures(results)], results[results["error"].isna()]
     sections, printed = [Section("Recommendation", verdict)], []
     if len(good):

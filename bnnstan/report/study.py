@@ -16,6 +16,7 @@ from bnnstan.report.tables import calibration_table, failures, means_and_errors,
 from bnnstan.studies.split import Split
 from bnnstan.studies.study import Study
 
+_CHECKS = ("intervals", "predicted_vs_observed", "calibration", "predictive_check")
 _SIMULATED = ["mse_true", "coverage_95_left", "coverage_95_middle", "coverage_95_right"]
 _SWEPT = [
     "mse",
@@ -57,9 +58,8 @@ def _side_by_side(plot: Callable[..., Axes], examples: dict[str, Example]) -> by
 
 
 def _figures(examples: dict[str, Example]) -> dict[str, bytes]:
-    checks = ("intervals", "predicted_vs_observed", "calibration", "predictive_check")
     traces = draw([(method, partial(plots.trace, each.model)) for method, each in examples.items()])
-    return {name: _side_by_side(getattr(plots, name), examples) for name in checks} | {"traces": traces}
+    return {name: _side_by_side(getattr(plots, name), examples) for name in _CHECKS} | {"traces": traces}
 
 
 def _example_sections(study: Study, first: pd.DataFrame, out: Path) -> tuple[list[Section], list[str]]:
@@ -84,8 +84,18 @@ def _sweep_sections(swept: pd.DataFrame, out: Path) -> list[Section]:
     ]
 
 
+def output_files(study: Study) -> list[str]:
+    tables = [f"{name}.csv" for name in ("replications", "summary", "calibration", "sweeps")]
+    images = [f"{name}.png" for name in (*_CHECKS, "traces")]
+    return ["report.html", *tables, *images, *(f"{method}.nc" for method in study.methods)]
+
+
 def write_study(study: Study, results: pd.DataFrame, out: Path) -> str:
     """Write the study's files, and return its comparison as text."""
+    # What an earlier run left must not pass for a result of this one.
+    for file in output_files(study):
+        if not file.endswith(".nc"):
+            (out / file).unlink(missing_ok=True)
     write_csv(results, out / "replications.csv")
     failed, good = failures(results), results[results["error"].isna()]
     is_swept = good["sweep"].notna() if "sweep" in good else pd.Series(False, good.index)

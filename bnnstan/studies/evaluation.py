@@ -16,6 +16,7 @@ from bnnstan.data.encoder import choose_columns
 from bnnstan.data.names import without_repeated_columns
 from bnnstan.errors import InputError
 from bnnstan.files import PathLike
+from bnnstan.fitting import prepare
 from bnnstan.options import check_options, draw_seed, foreign_settings
 from bnnstan.regressor import BNNRegressor
 from bnnstan.studies.folds import make_folds
@@ -52,6 +53,10 @@ def _jobs(models: dict[str, BNNRegressor], X: Any, y: Any, sample_weight: Any, *
         _with_dates_read(table, inputs.column_names(table, first.categorical)),
         draw_seed(first.random_state),
     )
+
+    for model in models.values():
+        # Bad input is refused now, and not reported as a failure of every fold.
+        prepare(model, table, target, weights, warns=False)
 
     def split(train: np.ndarray, test: np.ndarray) -> Split:
         fitted, tested = (table.iloc[train], target.iloc[train]), (table.iloc[test], target.iloc[test])

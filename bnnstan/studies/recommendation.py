@@ -25,8 +25,8 @@ def nll_gaps(results: pd.DataFrame) -> pd.DataFrame:
 def recommend(results: pd.DataFrame) -> str:
     """A few sentences on the result of `compare`."""
     gaps = nll_gaps(results)
-    if gaps.empty:
-        return "No fit finished every fold, so none can be recommended."
+    if set(gaps.index) <= {"linear"}:
+        return "No method finished every fold, so none can be recommended."
     best, others = gaps.index[0], gaps.iloc[1:]
     own = results.groupby("model")[["cpu_seconds", "coverage_95"]].mean()
     lines = [f"Use {best}: it has the lowest held-out NLL."]

@@ -18,9 +18,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from bnnstan.cluster import code_digest, on_dask, on_processes
+from bnnstan.engine.toolchain import get_toolchain
+from bnnstan.errors import BnnstanError
 from bnnstan.files import replacing
 from bnnstan.fitting import program_of
 from bnnstan.options import check_options, workers
+from bnnstan.posterior.storage import plain
 from bnnstan.regressor import BNNRegressor
 from bnnstan.studies.split import Split
 
@@ -50,13 +53,15 @@ class _Task:
     split: Split
     diagnoses: bool
     saves: bool
+    code: str
+    """The digest of bnnstan when the run began."""
 
     def key(self) -> str:
         """Changes with anything that could change the result."""
         options = {name: value for name, value in self.model.get_params().items() if name not in _NO_EFFECT}
         source = getattr(self.model.stan_file, "source", None)
-        facts = [options, source, self.split.digest(), self.diagnoses, code_digest()]
-        text = json.dumps(facts, sort_keys=True, default=lambda value: np.asarray(value).tolist())
+        facts = [options, source, self.split.digest(), self.diagnoses, self.code, get_toolchain().version]
+        text = json.dumps(facts, sort_keys=True, default=plain)
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
@@ -80,6 +85,8 @@ def _measure(task: _Task) -> _Outcome:
     started = _clocks()
     model.fit(split.X, split.y, split.weights)
     seconds, cpu_seconds = _clocks() - started
+    if code_digest() != task.code:
+        raise BnnstanError("A bundled Stan program was edited during the run. Run it again.")
     figures = {"seconds": seconds, "cpu_seconds": cpu_seconds, **split.score(model)}
     if task.diagnoses:
         figures |= asdict(model.diagnostics())
@@ -142,7 +149,7 @@ def run_jobs(
     # Read once, so that an edit in mid-run cannot mix two programs.
     programs = {job.model.stan_file: job.model for job in jobs}
     sources = {file: file and program_of(model) for file, model in programs.items()}
-    finished, rows, said = _Store(store), {}, set()
+    finished, rows, said, code = _Store(store), {}, set(), code_digest()
 
     def task_of(job: Job, threads: int = 1) -> _Task:
         model = clone(job.model).set_params(
@@ -150,7 +157,7 @@ def run_jobs(
         )
         if threads < workers(n_jobs):
             model.set_params(progress=False)
-        return _Task(model, job.split(), job.diagnoses, job.saves_to is not None)
+        return _Task(model, job.split(), job.diagnoses, job.saves_to is not None, code)
 
     def record(number: int, outcome: _Outcome) -> None:
         job, error = jobs[number], outcome.error
@@ -164,6 +171,8 @@ def run_jobs(
         rows[number] = job.labels | outcome.figures | {"error": error and f"{type(error).__name__}: {error}"}
         if job.saves_to and outcome.saved_model:
             _write(job.saves_to, outcome.saved_model)
+        elif job.saves_to:
+            job.saves_to.unlink(missing_ok=True)
 
     keys = [task_of(job).key() if store else "" for job in jobs]
     for number, job in enumerate(jobs):
@@ -171,6 +180,8 @@ def run_jobs(
             record(number, outcome)
     if rows:
         _log.info("%d of %d fits were already done", len(rows), len(jobs))
+    elif store and any(store.glob("*.json")):
+        _log.info("The fits in %s had other rows, options or code, so none is reused", store)
     left = [number for number in range(len(jobs)) if number not in rows]
     processes = max(1, min(workers(n_jobs), len(left) // _FITS_PER_PROCESS))
     tasks = (task_of(jobs[number], 1 if scheduler else workers(n_jobs) // processes) for number in left)

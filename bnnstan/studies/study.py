@@ -1,5 +1,6 @@
 """What a study file declares. docs/studies.md describes the keys."""
 
+import math
 import tomllib
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -16,6 +17,7 @@ from bnnstan.data.simulations import SIMULATIONS, simulate
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import InputError, require_choice
 from bnnstan.files import STUDY_FOLDER, find_stan_file
+from bnnstan.options import check_options, is_count
 from bnnstan.studies.runner import Job
 from bnnstan.studies.split import Split
 
@@ -29,6 +31,10 @@ class Sweep:
     values: list[Any]
     methods: list[str]
     replications: int = 1
+
+    def __post_init__(self) -> None:
+        if not all(map(is_count, [self.replications, *(self.values if self.vary == "rows" else [])])):
+            raise InputError("A sweep's rows and replications must be whole numbers of 1 or more.")
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Study:
     fits: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Further options for the fit of each name."""
     sweeps: dict[str, Sweep] = field(default_factory=dict)
+    effort: float = 1.0
+    """Multiplies each fit's effort, and any warm-up and draws that the file sets."""
 
     def __post_init__(self) -> None:
         if sum(source is not None for source in (self.uci_id, self.file, self.simulation)) != 1:
@@ -59,10 +67,12 @@ class Study:
             raise InputError("A file needs a target.")
         if self.simulation:
             require_choice("simulation", self.simulation, SIMULATIONS)
+        if not 0 < self.effort < math.inf:
+            raise InputError(f"effort must be a positive number, not {self.effort}.")
         if not 0 < self.test_share < 1:
             raise InputError(f"test_share must be between 0 and 1, not {self.test_share}.")
         for name, number in (("replications", self.replications), ("rows", self.rows)):
-            if not isinstance(number, int) or number < 1:
+            if not is_count(number):
                 raise InputError(f"{name} must be 1 or more, not {number}.")
         if not self.methods or isinstance(self.methods, str):
             raise InputError('methods must be a list, such as ["mclmc", "vi"].')
@@ -95,15 +105,25 @@ class Study:
             X, y, _ = simulate(self.simulation, rows or self.rows, seed)
             X_test, y_test, truth = simulate(self.simulation, None, seed)
             return Split(X, y, X_test, y_test, truth=truth)
+        if (count := len(self._table[1])) - math.ceil(self.test_share * count) < 2:
+            raise InputError(f"A test_share of {self.test_share} leaves too few of {count} rows to train on.")
         X, X_test, y, y_test = train_test_split(*self._table, test_size=self.test_share, random_state=seed)
         return Split(X, y, X_test, y_test)
 
     def regressor(self, name: str, seed: int, **changes: Any) -> BNNRegressor:
         require_choice("method", name, dict.fromkeys([*METHODS, *self.fits]))
         options = {"method": name, "random_state": seed, **self.model, **self.fits.get(name, {}), **changes}
-        if program := options.get("stan_file"):
-            options["stan_file"] = find_stan_file(program, self.path.parent)
-        return BNNRegressor(**options)
+        program = options.pop("stan_file", "")
+        model = BNNRegressor(
+            **options, stan_file=find_stan_file(program, self.path.parent) if program else None
+        )
+        check_options(model)
+        for length in ("warmup", "draws"):
+            if length in options:
+                model.set_params(
+                    **{length: max(min(10, options[length]), round(options[length] * self.effort))}
+                )
+        return model.set_params(effort=model.effort * self.effort)
 
     def jobs(self, first_seed: int, out: Path) -> list[Job]:
         """Replication by replication, so that a stopped run has every method on some."""

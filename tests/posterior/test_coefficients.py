@@ -21,7 +21,7 @@ def confounded(seed, rows=120):
 
 def test_intervals_cover_a_confounded_slope():
     tables = pd.concat(
-        quick(linear=["x"], effort=0.15, random_state=seed).fit(*confounded(seed)).coefficients()
+        quick(linear=["x"], effort=0.4, random_state=seed).fit(*confounded(seed)).coefficients()
         for seed in range(25)
     )
     assert np.sum((tables["lower"] < 0.03) & (tables["upper"] > 0.03)) >= 21

@@ -1,4 +1,4 @@
-"""Draws for methods that only optimise."""
+"""Uncertainty about the linear coefficients, for methods whose own draws would understate it."""
 
 import numpy as np
 
@@ -7,12 +7,13 @@ from bnnstan.engine.model import Model
 _PROBE_LENGTH = 1e-5
 
 
-def point_draws(model: Model, optimum: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Copies of `optimum`, in which any linear coefficients follow their Laplace approximation.
+def with_laplace_beta(
+    model: Model, optimum: np.ndarray, positions: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """`positions`, with any linear coefficients drawn from their Laplace approximation at `optimum`.
 
     The last layer is integrated out, and moves with beta, since it can imitate the linear columns in part.
     """
-    positions = np.tile(optimum, (count, 1))
     part = np.flatnonzero(np.isin(model.coordinates, ["beta", "W_out", "b_out"]))
     is_beta = model.coordinates[part] == "beta"
     if not is_beta.any():
@@ -25,6 +26,9 @@ def point_draws(model: Model, optimum: np.ndarray, count: int, rng: np.random.Ge
     sizes, directions = np.linalg.eigh((curvature + curvature.T) / 2)
     covariance = (directions / np.abs(sizes).clip(1e-6)) @ directions.T
     factor = np.linalg.cholesky(covariance[np.ix_(is_beta, is_beta)])
-    noise = rng.standard_normal((count, len(factor)))
-    positions[:, part] += (noise - noise.mean(axis=0)) @ np.linalg.solve(factor, covariance[is_beta])
+    noise = rng.standard_normal((len(positions), len(factor)))
+    if len(noise) > 1:
+        noise -= noise.mean(axis=0)
+    positions = np.where(model.coordinates == "beta", optimum, positions)
+    positions[:, part] += noise @ np.linalg.solve(factor, covariance[is_beta])
     return positions
