@@ -94,7 +94,7 @@ class ModelComparison:
         total = concentrations.sum(axis=1)
         probabilities = concentrations / total[:, None]
         result = pd.DataFrame(probabilities, labels, self.names).assign(uncertainty=len(self.names) / total)
-        by_size = {size: self._meta_draws(size) for size in set(sizes)}
+        by_size = {size: self._meta_draws(size) for size in set(sizes.tolist())}
         bounds = np.array(
             [
                 np.quantile(

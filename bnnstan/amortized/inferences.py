@@ -76,7 +76,7 @@ class Inferences(Mapping[Hashable, BNNRegressor]):
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """The checks, then each parameter's mean, sd and credible interval."""
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, values in self._parameters().items():
             for index in np.ndindex(values.shape[2:]):
                 own = values[:, :, *index]

@@ -97,10 +97,8 @@ class Simulator:
     def _on_shared_inputs(
         self, rng: np.random.Generator, count: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        codes, size = (
-            self.real[rng.integers(len(self.real))].codes,
-            rng.integers(self.sizes[0], self.sizes[1] + 1),
-        )
+        codes = self.real[int(rng.integers(len(self.real)))].codes
+        size = int(rng.integers(self.sizes[0], self.sizes[1] + 1))
         codes = codes[rng.choice(len(codes), size, replace=size > len(codes))]
         positions = self.prior[rng.integers(len(self.prior), size=count)]
         rows = self.design.rows(codes)

@@ -51,4 +51,4 @@ def end_of(path: Path) -> np.ndarray:
 
 def step_count(model: Model, settings: Settings, for_one_block: int) -> int:
     """A step sees one block of rows, so a large table needs more steps, though fewer passes."""
-    return settings.warmup or settings.scaled(for_one_block * math.sqrt(model.block_count), least=100)
+    return settings.warmup or settings.scaled(for_one_block * math.cbrt(model.block_count), least=100)

@@ -24,9 +24,10 @@ def calibration_curves(calibration: pd.DataFrame, ax: Axes) -> None:
 
 
 def _score_against_time(summary: pd.DataFrame, ax: Axes) -> None:
-    for _, row in summary.iterrows():
-        ax.errorbar(row["cpu_seconds"], row["nll"], row.fillna(0)["nll_se"], fmt="o")
+    for name, row in summary.iterrows():
+        ax.errorbar(row["cpu_seconds"], row["nll"], row.fillna(0)["nll_se"], fmt="o", label=name)
     ax.set(xlabel="CPU seconds a fit", ylabel="held-out NLL", xscale="log")
+    ax.legend(frameon=False, fontsize="small")
 
 
 def write_comparison(results: pd.DataFrame, title: str, out: Path) -> str:

@@ -86,6 +86,17 @@ def test_a_set_that_fails_is_refitted_and_marked(estimator, tmp_path):
     assert_allclose(model.predict_distribution(X[:2]).std, 1.5**0.5, rtol=0.05)
 
 
+def test_a_refit_that_fails_costs_no_other_group(estimator, monkeypatch):
+    def fail(*_):
+        raise bnnstan.StanError("no start")
+
+    monkeypatch.setattr("bnnstan.amortized.trust.refit", fail)
+    X, _, groups = normal_sets(2)
+    with pytest.warns(bnnstan.DataWarning, match="on 1 group"):
+        checks = estimator.infer_groups(X, [0.5, -1, 14, -12], groups, random_state=0).checks
+    assert checks["failed"].str.endswith("refit").tolist() == [False, True]
+
+
 def test_the_self_consistency_loss_is_zero_only_at_the_posterior(estimator):
     from bnnstan.amortized.data_sets import split_table
     from bnnstan.amortized.self_consistency import WeightedLoss

@@ -40,7 +40,7 @@ def test_every_method_gives_an_interval(method):
         .loc["x"]
     )
     assert slope["mean"] == pytest.approx(0.03, abs=0.003)
-    assert 0.0003 < slope["sd"] < 0.002
+    assert 0.0005 < slope["sd"] < 0.002
     assert np.isnan(slope["r_hat"]) == (method not in ("mclmc", "nuts", "hmc", "subspace"))
 
 

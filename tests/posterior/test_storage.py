@@ -44,6 +44,14 @@ def test_format_1_still_opens():
     assert len(model.training_data()[0]) == 60
 
 
+def test_format_2_still_opens():
+    model, expected = bnnstan.load(FIXTURES / "format-2.nc"), pd.read_csv(FIXTURES / "format-2.csv")
+    predictions = model.predict_distribution(expected).to_frame()
+    assert_frame_equal(predictions, expected[predictions.columns], rtol=1e-4)
+    assert model.settings_["conformal_rows"] == 40
+    assert model.coefficients().loc["kind=v", "mean"] == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_newer_format_is_refused(saved, tmp_path):
     with h5py.File(path := shutil.copy(saved, tmp_path), "r+") as file:
         file.attrs["bnnstan_format"] = 3

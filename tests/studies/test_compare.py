@@ -86,6 +86,7 @@ def test_the_command(tmp_path, capsys):
     ("options", "chosen", "message"),
     [
         ({"max_depth": 3}, {"methods": ["vi"]}, "max_depth"),
+        ({"keep_in_network": ["a"]}, {}, "not a linear column"),
         ({}, {"methods": ["vi", "iv"]}, "Unknown method"),
         ({"stan_file": "sine.stan"}, {"likelihoods": ["gaussian"]}, "own likelihood"),
     ],

@@ -2,6 +2,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -87,6 +88,25 @@ def test_a_bad_study_file(study, capsys, old, new, message):
     edit(study, old, new)
     assert main([str(study), "--out", str(study.parent / "out")]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_the_table_is_never_overwritten(study, capsys):
+    table = study.with_name("my data.csv").rename(study.with_name("summary.csv"))
+    before = table.read_bytes()
+    edit(study, "my data", "summary")
+    assert main([str(study), "--out", str(study.parent)]) == 2
+    assert "would overwrite" in capsys.readouterr().err and table.read_bytes() == before
+
+
+def test_an_edit_to_a_bundled_program_in_mid_run_fails_the_fit(study, monkeypatch):
+    digests = iter(["before"])
+    monkeypatch.setattr("bnnstan.studies.runner.code_digest", lambda: next(digests, "after"))
+    assert "edited during the run" in run(study, "--methods", "mle", status=1)["error"][0]
+
+
+def test_effort_scales_the_lengths_that_a_study_sets():
+    hmc = replace(read_study("heavy-tailed"), effort=2).regressor("hmc", 0)
+    assert (hmc.effort, hmc.warmup, hmc.draws) == (0.4, 1000, 1000)
 
 
 def test_the_papers_protocol():
