@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -109,7 +110,7 @@ def speed():
     each = timed(lambda: [nuts(rows) for rows in sample])[1]["seconds"] / len(sample)
     training, rows = estimator.settings, {}
     for name, options in {"default, with refits": {}, "checks but no refits": {"refit": False}}.items():
-        result, cost = timed(lambda options=options: infer(estimator, table, **options))
+        result, cost = timed(partial(infer, estimator, table, **options))
         rows[name] = {
             "seconds": cost["seconds"],
             "refitted": int((result.checks["method"] == "nuts").sum()),
@@ -155,19 +156,17 @@ def normal_sets(count, dimension, prior_mean, seed):
 
 
 def self_consistency(dimension=10):
-    rows, unlabelled = {}, normal_sets(32, dimension, 2, 0)
-    for weight in (0, 1):
+    rows = {}
+    for weight, count in ((0, 32), (1, 32), (1, 256)):
         options = {"self_consistency": weight, "effort": 0.2, "random_state": 0}
-        estimator = trained(
-            f"normal-{weight}",
-            lambda options=options: amortized.train(NORMAL_PROGRAM, *unlabelled, **options),
-        )
+        train = partial(amortized.train, NORMAL_PROGRAM, *normal_sets(count, dimension, 2, 0), **options)
+        estimator = trained(f"normal-{weight}-{count}", train)
         for prior_mean in (0, 2):
             X, y, groups = normal_sets(200, dimension, prior_mean, 1)
             summary = estimator.infer_groups(
                 X, y, groups, refit=False, correct=False, random_state=0
             ).summary()
-            rows[str(prior_mean), str(weight)] = {
+            rows[str(prior_mean), f"λ = 1 on {count} sets" if weight else "plain"] = {
                 "RMSE of the mean": np.sqrt(
                     np.mean((summary.filter(like="_mean").to_numpy().ravel() - y / 2) ** 2)
                 ),
@@ -176,9 +175,13 @@ def self_consistency(dimension=10):
             }
     return [
         f"θ ~ N(0, I) and y ~ N(θ, I) in {dimension} dimensions, whose posterior is N(y/2, I/2). The loss "
-        "used 32 unlabelled sets from a prior mean of 2. Both networks took 4,000 steps, and their "
+        "used unlabelled sets from a prior mean of 2. All networks took 4,000 steps, and their "
         "uncorrected draws are scored on 200 new sets. The 1,000 draws alone give errors of 0.022 and 0.016.",
-        markdown(pd.DataFrame(rows).T.sort_index().rename_axis(["prior mean of the test data", "λ"])),
+        markdown(
+            pd.DataFrame(rows)
+            .T.sort_index(level=0, sort_remaining=False)
+            .rename_axis(["prior mean of the test data", "training"])
+        ),
     ]
 
 

@@ -15,8 +15,9 @@ from bnnstan.report.tables import failures, means_and_errors, with_errors, write
 from bnnstan.studies.runner import Job, run_jobs
 from bnnstan.studies.split import Split
 
+RESULTS = Path("reports/methods.csv")
 # At their default effort these two would take longer than all the others together.
-FITS = {name: {"method": name} for name in reversed(METHODS) if name not in ("nuts", "hmc")} | {
+FITS = {name: {"method": name} for name in METHODS if name not in ("nuts", "hmc")} | {
     f"{name}, effort 0.3": {"method": name, "effort": 0.3} for name in ("nuts", "hmc")
 }
 
@@ -30,6 +31,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", default="energy,concrete,yacht")
     parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=FITS, help="rerun these, and keep the others' results")
     parser.add_argument("--data-dir", type=Path, help="folder of NAME.csv files, target last")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
@@ -40,15 +42,24 @@ def main():
             partial(split, name, number, options.data_dir),
         )
         for label, fit in FITS.items()
+        if label in (options.only or FITS)
         for name in options.sets.split(",")
         for number in range(options.splits)
     ]
     results = run_jobs(jobs, Path("runs/methods"))
     scores = ["rmse", "nll", "coverage_95", "cpu_seconds"]
-    write_csv(results[["data", "method", "split", *scores]], "reports/methods.csv")
-    parts = [f"Mean ± standard error over the first {options.splits} standard splits.", *failures(results)]
-    for name, own in results.groupby("data", sort=False):
-        parts += [f"## {name}", markdown(with_errors(means_and_errors(own, "method", scores)))]
+    failed, results = failures(results), results[["data", "method", "split", *scores]]
+    if options.only:
+        results = pd.concat([pd.read_csv(RESULTS).query("method not in @options.only"), results])
+    results = results.sort_values("method", key=lambda names: names.map(list(FITS).index), kind="stable")
+    write_csv(results, RESULTS)
+    summary = with_errors(means_and_errors(results, ["data", "method"], scores))
+    table = pd.concat([summary.loc[[name]] for name in options.sets.split(",")])
+    parts = [
+        f"Mean ± standard error over the first {options.splits} standard splits.",
+        *failed,
+        markdown(table),
+    ]
     write_markdown("reports/methods.md", "Every method", parts)
 
 

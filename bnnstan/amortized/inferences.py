@@ -23,6 +23,7 @@ from bnnstan.parallel import Advance, map_threads
 from bnnstan.posterior.diagnostics import convergence
 from bnnstan.posterior.fit import Design
 from bnnstan.posterior.predictive import tails_of
+from bnnstan.posterior.storage import netcdf_bytes
 from bnnstan.regressor import BNNRegressor, restore
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class Inferences(Mapping[Hashable, BNNRegressor]):
             "checks": xr.Dataset(checks, {"group": coords["group"]}),
         }
         with replacing(path) as scratch:
-            scratch.write_bytes(xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf"))
+            scratch.write_bytes(netcdf_bytes(xr.DataTree.from_dict(groups)))
 
     def _parameters(self) -> dict[str, np.ndarray]:
         """By group, draw and their own dimensions."""

@@ -16,7 +16,7 @@ from bnnstan.amortized.trust import SummaryCheck
 from bnnstan.errors import InputError
 from bnnstan.files import PathLike, replacing
 from bnnstan.posterior.fit import Design
-from bnnstan.posterior.storage import checksum, plain
+from bnnstan.posterior.storage import checksum, netcdf_bytes, plain
 
 FORMAT = 1
 
@@ -47,7 +47,7 @@ def save(trained: Estimator | ModelComparison, path: PathLike) -> None:
         name: ([f"{name}_dim_{axis}" for axis in range(each.ndim)], each) for name, each in arrays.items()
     }
     with replacing(path) as scratch:
-        scratch.write_bytes(xr.Dataset(variables, attrs=attrs).to_netcdf(engine="h5netcdf"))
+        scratch.write_bytes(netcdf_bytes(xr.Dataset(variables, attrs=attrs)))
 
 
 def load(path: PathLike) -> Estimator | ModelComparison:

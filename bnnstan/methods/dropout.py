@@ -12,7 +12,9 @@ from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.optimiser import step_count
 from bnnstan.parallel import Advance
 
-_STEPS, _RATE = 6000, 0.002
+_STEPS, _RATE = 7000, 0.002
+# The masks' noise shortens Adam's steps, so they start longer.
+_RATE_SHARE = 1.2
 
 
 class Masks:
@@ -55,7 +57,7 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
 
     def network(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:
         referee = Referee(model, settings.early_stopping, True, rng)
-        train_network(referee, steps, rng, advance, partial(masks.around, rng=rng), masks.apply)
+        train_network(referee, steps, rng, advance, partial(masks.around, rng=rng), masks.apply, _RATE_SHARE)
         return Chain(referee.draws(draws, rng, masks.apply), traces=referee.traces("lp"))
 
     return run_approximation(network, 4, steps, "dropout", settings, seed, dropout_rate=rate)

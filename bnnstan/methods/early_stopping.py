@@ -20,7 +20,7 @@ from bnnstan.parallel import Advance
 Sampler = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]
 
 _HELD_SHARE, _FEWEST_HELD, _MOST_HELD = 0.1, 25, 1000
-_GENTLE_START, _RATE_SHARE = 0.3, 0.5
+_GENTLE_START = 0.3
 _CHECKS, _JUDGED_DRAWS = 50, 24
 _NOISE_STEP, _MOST_NOISE_STEPS = 0.1, 80
 
@@ -117,6 +117,7 @@ def train_network(
     advance: Advance,
     adapt: Callable[[Gradient], Gradient] = lambda gradient: gradient,
     sampler: Sampler | None = None,
+    rate_share: float = 0.5,
 ) -> None:
     """Climb the density, as changed by `adapt`: with plain noise, then from the best with free noise."""
     model = referee.fitted
@@ -125,6 +126,6 @@ def train_network(
     if model.constants.get("learn_scales"):
         start[is_weight(model)] *= _GENTLE_START
     for frees_noise, share in ((False, 0.7), (True, 0.3)):
-        rule, own = Adam(_RATE_SHARE * learning_rates(model, frees_noise)), math.ceil(share * steps)
+        rule, own = Adam(rate_share * learning_rates(model, frees_noise)), math.ceil(share * steps)
         referee.watch(climb(objective, start, rule, own, advance), own, sampler)
         start = referee.best

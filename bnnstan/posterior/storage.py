@@ -3,6 +3,8 @@
 import hashlib
 import itertools
 import json
+import sys
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -109,6 +111,14 @@ def plain(value: Any) -> Any:
     return sorted(value, key=str) if isinstance(value, set | frozenset) else np.asarray(value).tolist()
 
 
+def netcdf_bytes(data: xr.DataTree | xr.Dataset, encoding: dict[str, Any] | None = None) -> bytes:
+    """Built in memory, because HDF5 does not survive a full disk."""
+    # Beside a Dask client, xarray asks the cluster for a lock, and fails on a file with no name.
+    dask = sys.modules.get("dask")
+    with dask.config.set(scheduler="synchronous") if dask else nullcontext():
+        return bytes(data.to_netcdf(engine="h5netcdf", encoding=encoding))
+
+
 def to_bytes(
     fit: Fit, estimator: dict[str, Any], new_codes: np.ndarray | None = None, level: float = 0.95
 ) -> bytes:
@@ -154,9 +164,8 @@ def to_bytes(
     encoding = {
         f"/{name}": {key: {"fletcher32": True} for key in group.data_vars} for name, group in groups.items()
     }
-    # Built in memory, because HDF5 does not survive a full disk.
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **groups})
-    return bytes(tree.to_netcdf(engine="h5netcdf", encoding=encoding))
+    return netcdf_bytes(tree, encoding)
 
 
 def _arrays(tree: xr.DataTree, group: str) -> dict[str, np.ndarray]:
