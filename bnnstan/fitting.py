@@ -36,7 +36,7 @@ def program_of(model: "BNNRegressor") -> Program:
 def prepare(
     model: "BNNRegressor", table: pd.DataFrame, y: Any, sample_weight: Any, warns: bool = True
 ) -> tuple[Design, inputs.Observations, inputs.Observations, list[str]]:
-    """All that can be refused is refused here, before any compile."""
+    """The design, the rows as given, the rows to fit, and notes. Bad input is refused here."""
     options.check_options(model)
     name = "y" if getattr(y, "name", None) is None else str(y.name)
     weights = inputs.as_weights(sample_weight, len(table))

@@ -2,20 +2,22 @@
 
 import argparse
 import logging
+import re
+import sys
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from peers import load_table, standard_split
-from reporting import markdown, write_markdown
+from reporting import markdown
 
 from bnnstan import BNNRegressor
 from bnnstan.choices import METHODS
-from bnnstan.report.tables import failures, means_and_errors, with_errors, write_csv
+from bnnstan.report.tables import failures, write_csv
 from bnnstan.studies.runner import Job, run_jobs
 from bnnstan.studies.split import Split
 
-RESULTS = Path("reports/methods.csv")
+RESULTS, PAGE = Path("reports/methods.csv"), Path("docs/which-method.md")
 # At their default effort these two would take longer than all the others together.
 FITS = {name: {"method": name} for name in METHODS if name not in ("nuts", "hmc")} | {
     f"{name}, effort 0.3": {"method": name, "effort": 0.3} for name in ("nuts", "hmc")
@@ -25,6 +27,17 @@ FITS = {name: {"method": name} for name in METHODS if name not in ("nuts", "hmc"
 def split(name, number, data_dir):
     X, y, X_test, y_test = standard_split(*load_table(name, data_dir), number)
     return Split(pd.DataFrame(X), pd.Series(y), pd.DataFrame(X_test), pd.Series(y_test))
+
+
+def write_table(results):
+    """In place of the page's one table."""
+    means = results.groupby(["method", "data"], sort=False).mean()
+    cells = means.apply(
+        "{0.rmse:.2f} / {0.nll:.2f} / {0.coverage_95:.2f} / {0.cpu_seconds:.0f}".format, axis=1
+    )
+    table = markdown(cells.unstack(sort=False)).replace("/ -", "/ −")
+    PAGE.write_text(re.sub(r"(?m)(^\|.*\n)+", table + "\n", PAGE.read_text("utf-8")), "utf-8")
+    print(table)
 
 
 def main():
@@ -53,14 +66,9 @@ def main():
         results = pd.concat([pd.read_csv(RESULTS).query("method not in @options.only"), results])
     results = results.sort_values("method", key=lambda names: names.map(list(FITS).index), kind="stable")
     write_csv(results, RESULTS)
-    summary = with_errors(means_and_errors(results, ["data", "method"], scores))
-    table = pd.concat([summary.loc[[name]] for name in options.sets.split(",")])
-    parts = [
-        f"Mean ± standard error over the first {options.splits} standard splits.",
-        *failed,
-        markdown(table),
-    ]
-    write_markdown("reports/methods.md", "Every method", parts)
+    write_table(results)
+    if failed:
+        sys.exit("\n".join(failed))
 
 
 if __name__ == "__main__":

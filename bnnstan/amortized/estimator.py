@@ -88,7 +88,7 @@ def training_steps(usual: int, effort: float) -> int:
     return max(20, math.ceil(usual * effort))
 
 
-def checked(
+def _with_checks(
     simulator: Simulator,
     layout: Layout,
     posterior: NeuralPosterior,
@@ -131,10 +131,8 @@ def train(
         raise InputError(f"self_consistency must be 0 or more, not {self_consistency!r}.")
     if self_consistency and y is None:
         raise InputError("The self-consistency loss is computed on real data, so it needs y.")
-    rng, simulator = (
-        np.random.default_rng(seed),
-        Simulator.of_program(stan_file, stan_data, X, y, groups, sizes, seed),
-    )
+    simulator = Simulator.of_program(stan_file, stan_data, X, y, groups, sizes, seed)
+    rng = np.random.default_rng(seed)
     design, layout = simulator.design, simulator.layout(rng)
     prior = rng.choice(simulator.prior, _KEPT_PRIOR_DRAWS, replace=False)
     real = [each for each in simulator.real if layout.fewest <= len(each.y) <= layout.most]
@@ -143,10 +141,7 @@ def train(
 
     def labelled(rng: np.random.Generator) -> dict[str, np.ndarray]:
         positions, packed = simulator.simulate(networks.BATCH, layout, rng)
-        return {
-            "inference_variables": posterior.standardise(positions),
-            "summary_variables": packed,
-        }
+        return {"inference_variables": posterior.standardise(positions), "summary_variables": packed}
 
     with networks.seeded(seed):
         posterior = NeuralPosterior(prior, layout.shape(design))
@@ -158,4 +153,4 @@ def train(
             fit_semi_supervised(posterior, labelled, models, packed, self_consistency, later, rng, progress)
 
     settings = {"steps": steps, "self_consistency": float(self_consistency), "seed": seed}
-    return checked(simulator, layout, posterior, settings, rng)
+    return _with_checks(simulator, layout, posterior, settings, rng)
