@@ -100,7 +100,7 @@ class ModelComparison:
                 np.quantile(
                     by_size[size], tails, axis=0, weights=np.repeat(own, _META_DRAWS), method="inverted_cdf"
                 )
-                for size, own in zip(sizes, probabilities, strict=True)
+                for size, own in zip(sizes.tolist(), probabilities, strict=True)
             ]
         )
         for place, name in enumerate(self.names):
