@@ -15,7 +15,7 @@ from bnnstan.parallel import Advance
 
 _LEARNING_RATE = 0.04
 _ATTEMPTS = 20
-_FIRST_STARTS, _MOST_STARTS = 8, 60
+_MORE_STARTS = 60
 
 
 def random_position(model: Model, rng: np.random.Generator) -> np.ndarray:
@@ -66,18 +66,11 @@ def untrained(model: Model, rng: np.random.Generator, advance: Advance) -> np.nd
         start[model.coordinates == name] = value
     gradient, some_blocks = model.gradient(), range(min(model.block_count, 4))
     others = ~(is_weight(model) | shapes_noise(model) | is_prior_scale(model))
-
-    def search(starts: Iterable[np.ndarray]) -> list[tuple[np.ndarray, float]]:
-        return ranked_optima(lambda position: gradient(position, some_blocks), starts, others, advance)
-
+    starts = [start]
     # A network's many optima are about equally good. A small program's need not be.
-    if is_weight(model).any():
-        return search([start])[0][0]
-    starts = start + others * rng.standard_normal((_MOST_STARTS, model.dimension))
-    optima = search([start, *starts[:_FIRST_STARTS]])
-    if not optima[0][1] - optima[-1][1] < 1:
-        optima = search([optima[0][0], *starts[_FIRST_STARTS:]])
-    return optima[0][0]
+    if not is_weight(model).any():
+        starts += list(start + others * rng.standard_normal((_MORE_STARTS, model.dimension)))
+    return ranked_optima(lambda position: gradient(position, some_blocks), starts, others, advance)[0][0]
 
 
 def learning_rates(model: Model, frees_noise: bool) -> np.ndarray:

@@ -42,6 +42,9 @@ def test_activation_likelihood_and_parameter_reach_every_result(folder, method, 
     options = {"method": method, "stan_file": folder / "gaussian.stan", "effort": 0.2}
     assert "skip" not in quick(**options | {"effort": 0.01}).fit(X, y).fit_.parameters
     follow_the_docs(folder)
+    if method in ("mle", "ensemble", "ivon", "subspace"):
+        # In a few hundred steps, an optimiser barely bends eight ReLU units.
+        options["effort"] = 1
     quick(**options).fit(X, y).save(tmp_path / "model.nc")
     model = bnnstan.load(tmp_path / "model.nc")
 
