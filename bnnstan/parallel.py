@@ -14,6 +14,11 @@ Result = TypeVar("Result")
 Advance = Callable[[int], None]
 
 
+def progress_bar(label: str, steps: int, progress: bool | None) -> tqdm:
+    """`progress=None` shows the bar on a terminal only."""
+    return tqdm(total=steps, desc=label, leave=False, disable=None if progress is None else not progress)
+
+
 def map_threads(
     work: Callable[[Item, Advance], Result],
     items: Iterable[Item],
@@ -22,9 +27,9 @@ def map_threads(
     steps: int = 0,
     progress: bool | None = False,
 ) -> list[Result]:
-    """Results in the items' order. `progress=None` shows the bar on a terminal only."""
+    """Results in the items' order."""
     stop = threading.Event()
-    bar = tqdm(total=steps, desc=label, leave=False, disable=None if progress is None else not progress)
+    bar = progress_bar(label, steps, progress)
 
     def advance(done: int) -> None:
         if stop.is_set():

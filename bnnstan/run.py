@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bnnstan.choices import METHODS
+from bnnstan.cli.arguments import name_list
 from bnnstan.errors import BnnstanError, InputError
 from bnnstan.terminal import run_command
 
@@ -20,7 +21,7 @@ def _run_study(name: str, options: argparse.Namespace) -> int:
 
     study = read_study(name, options.paper)
     if options.methods:
-        study = study.with_methods(list(dict.fromkeys(map(str.strip, options.methods.split(",")))))
+        study = study.with_methods(name_list(options.methods))
     if options.effort is not None:
         study = replace(study, effort=options.effort)
     study = replace(study, replications=options.replications or study.replications)

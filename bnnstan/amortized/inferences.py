@@ -16,7 +16,7 @@ from bnnstan.amortized.data_sets import sizes_of, split_table
 from bnnstan.data.inputs import Observations
 from bnnstan.engine.model import Model
 from bnnstan.errors import DataWarning, InputError, StanError
-from bnnstan.files import PathLike, replacing
+from bnnstan.files import PathLike, write_whole
 from bnnstan.fitting import assemble
 from bnnstan.methods.common import Chain, Draws
 from bnnstan.parallel import Advance, map_threads
@@ -104,8 +104,7 @@ class Inferences(Mapping[Hashable, BNNRegressor]):
             "posterior": xr.Dataset(posterior, coords),
             "checks": xr.Dataset(checks, {"group": coords["group"]}),
         }
-        with replacing(path) as scratch:
-            scratch.write_bytes(netcdf_bytes(xr.DataTree.from_dict(groups)))
+        write_whole(path, netcdf_bytes(xr.DataTree.from_dict(groups)))
 
     def _parameters(self) -> dict[str, np.ndarray]:
         """By group, draw and their own dimensions."""

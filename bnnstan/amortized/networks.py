@@ -9,9 +9,9 @@ import bayesflow
 import keras
 import numpy as np
 from keras import ops
-from tqdm import tqdm
 
 from bnnstan.errors import BnnstanError
+from bnnstan.parallel import progress_bar
 
 BATCH = 128
 _SUMMARIES = 32
@@ -103,9 +103,7 @@ def fit_online(
         rate / 50, steps, warmup_target=rate, warmup_steps=steps // 30
     )
     network.compile(optimizer=keras.optimizers.Adam(schedule, beta_2=0.99, global_clipnorm=1.0), **losses)
-    with tqdm(
-        total=steps, desc="training", leave=False, disable=None if progress is None else not progress
-    ) as bar:
+    with progress_bar("training", steps, progress) as bar:
         ticks = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: bar.update())
         batches = _Batches(make_batch, steps, int(rng.integers(2**31)))
         keras.Model.fit(network, batches, shuffle=False, verbose=0, callbacks=[ticks])

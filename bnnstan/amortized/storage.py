@@ -14,7 +14,7 @@ from bnnstan.amortized.estimator import Estimator
 from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.amortized.trust import SummaryCheck
 from bnnstan.errors import InputError
-from bnnstan.files import PathLike, replacing
+from bnnstan.files import PathLike, write_whole
 from bnnstan.posterior.fit import Design
 from bnnstan.posterior.storage import checksum, netcdf_bytes, plain
 
@@ -46,8 +46,7 @@ def save(trained: Estimator | ModelComparison, path: PathLike) -> None:
     variables = {
         name: ([f"{name}_dim_{axis}" for axis in range(each.ndim)], each) for name, each in arrays.items()
     }
-    with replacing(path) as scratch:
-        scratch.write_bytes(netcdf_bytes(xr.Dataset(variables, attrs=attrs)))
+    write_whole(path, netcdf_bytes(xr.Dataset(variables, attrs=attrs)))
 
 
 def load(path: PathLike) -> Estimator | ModelComparison:

@@ -14,7 +14,7 @@ def _widths(text: str) -> tuple[int, ...]:
         raise ArgumentTypeError(f"{text!r} is not a list of widths such as 20,20, or none") from None
 
 
-def _names(text: str) -> list[str]:
+def name_list(text: str) -> list[str]:
     return list(dict.fromkeys(map(str.strip, text.split(","))))
 
 
@@ -50,7 +50,7 @@ def _add_training(parser: ArgumentParser, compares: bool = False) -> None:
     if compares:
         add(
             "--likelihoods",
-            type=_names,
+            type=name_list,
             metavar="A,B",
             help=f"from {', '.join(LIKELIHOODS)} (default: adaptive)",
         )
@@ -70,7 +70,7 @@ def _add_training(parser: ArgumentParser, compares: bool = False) -> None:
     add = parser.add_argument_group("inference").add_argument
     if compares:
         usual = f"from {', '.join(METHODS)} (default: {','.join(COMPARED_METHODS)})"
-        add("--methods", type=_names, default=COMPARED_METHODS, metavar="A,B", help=usual)
+        add("--methods", type=name_list, default=COMPARED_METHODS, metavar="A,B", help=usual)
     else:
         add("--method", choices=METHODS, help="default: mclmc")
     add("--effort", type=float, help="multiplies the steps, and so the time (default: 1)")

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bnnstan import BNNRegressor, Predictive, load, plots
-from bnnstan.files import replacing
+from bnnstan.files import write_whole
 from bnnstan.posterior.scores import HEADLINE
 from bnnstan.report.page import Section, draw, write_page
 from bnnstan.report.tables import calibration_table, failures, means_and_errors, with_errors, write_csv
@@ -69,8 +69,7 @@ def _example_sections(study: Study, first: pd.DataFrame, out: Path) -> tuple[lis
     diagnostics, verdicts = _diagnostics(examples)
     sections = [Section("Diagnostics of the first replication", verdicts, diagnostics)]
     for name, image in _figures(examples).items():
-        with replacing(out / f"{name}.png") as scratch:
-            scratch.write_bytes(image)
+        write_whole(out / f"{name}.png", image)
         sections.append(Section(f"{name.replace('_', ' ').capitalize()}, first replication", image=image))
     return sections, [diagnostics.to_string(), "\n".join(verdicts)]
 

@@ -20,7 +20,7 @@ from sklearn.base import clone
 from bnnstan.cluster import code_digest, on_dask, on_processes
 from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.errors import BnnstanError
-from bnnstan.files import replacing
+from bnnstan.files import write_whole
 from bnnstan.fitting import program_of
 from bnnstan.options import check_options, workers
 from bnnstan.posterior.storage import plain
@@ -108,11 +108,6 @@ def _attempt(task: _Task) -> _Outcome:
     return replace(outcome, notes=[(str(each.message), each.category) for each in caught])
 
 
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
-
-
 @dataclass(frozen=True)
 class _Store:
     """Finished fits by key. With no folder it keeps nothing."""
@@ -132,8 +127,8 @@ class _Store:
         if self.folder is not None and outcome.error is None:
             self.folder.mkdir(parents=True, exist_ok=True)
             if outcome.saved_model:
-                _write(self.folder / f"{key}.nc", outcome.saved_model)
-            _write(self.folder / f"{key}.json", json.dumps(outcome.figures).encode())
+                write_whole(self.folder / f"{key}.nc", outcome.saved_model)
+            write_whole(self.folder / f"{key}.json", json.dumps(outcome.figures).encode())
 
 
 def run_jobs(
@@ -170,7 +165,7 @@ def run_jobs(
             raise error
         rows[number] = job.labels | outcome.figures | {"error": error and f"{type(error).__name__}: {error}"}
         if job.saves_to and outcome.saved_model:
-            _write(job.saves_to, outcome.saved_model)
+            write_whole(job.saves_to, outcome.saved_model)
         elif job.saves_to:
             job.saves_to.unlink(missing_ok=True)
 
