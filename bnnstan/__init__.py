@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bnnstan import data, plots
     from bnnstan.errors import BnnstanError, DataWarning, InputError, StanError, StanWarning
+    from bnnstan.estimators.regressor import BNNRegressor, load
     from bnnstan.posterior.predictive import Predictive
-    from bnnstan.regressor import BNNRegressor, load
     from bnnstan.report.model import write_report
     from bnnstan.studies.evaluation import compare, evaluate
     from bnnstan.studies.recommendation import recommend
@@ -32,8 +32,8 @@ __all__ = [
 
 # Imported on first use, so that `bnnstan --help` does not wait for pandas and scikit-learn.
 _HOMES = {
-    "BNNRegressor": "regressor",
-    "load": "regressor",
+    "BNNRegressor": "estimators.regressor",
+    "load": "estimators.regressor",
     "evaluate": "studies.evaluation",
     "compare": "studies.evaluation",
     "recommend": "studies.recommendation",

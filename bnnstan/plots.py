@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from scipy import stats
 
 from bnnstan.data.inputs import as_vector
+from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.posterior.predictive import Predictive
-from bnnstan.regressor import BNNRegressor
 
 _MODEL, _OBSERVED, _GUIDE = "tab:blue", "black", "0.6"
 _MOST_BARS = 25

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from bnnstan.choices import METHODS
 from bnnstan.cli.arguments import name_list
+from bnnstan.cli.terminal import run_command
 from bnnstan.errors import BnnstanError, InputError
-from bnnstan.terminal import run_command
+from bnnstan.model.choices import METHODS
 
 
 def _run_study(name: str, options: argparse.Namespace) -> int:

@@ -8,8 +8,8 @@ import pandas as pd
 from reporting import kept, markdown, write_markdown
 
 from bnnstan import BNNRegressor
-from bnnstan.cluster import on_processes
-from bnnstan.options import workers
+from bnnstan.estimators.options import workers
+from bnnstan.execution.cluster import on_processes
 
 TRUTH = pd.Series({"confounded": 1.5, "independent": -0.02})
 

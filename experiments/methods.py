@@ -12,7 +12,7 @@ from peers import load_table, standard_split
 from reporting import markdown
 
 from bnnstan import BNNRegressor
-from bnnstan.choices import METHODS
+from bnnstan.model.choices import METHODS
 from bnnstan.report.tables import failures, write_csv
 from bnnstan.studies.runner import Job, run_jobs
 from bnnstan.studies.split import Split

@@ -8,7 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from bnnstan.cluster import code_digest
+from bnnstan.execution.cluster import code_digest
 from bnnstan.files import replacing
 from bnnstan.report.tables import as_text
 

@@ -13,15 +13,15 @@ import pandas as pd
 from jax.scipy.special import digamma, gammaln
 from scipy.special import softmax
 
-from bnnstan import options
 from bnnstan.amortized import networks
 from bnnstan.amortized.data_sets import Layout, nearest_in_size, sizes_of, split_table
 from bnnstan.amortized.estimator import training_steps
 from bnnstan.amortized.simulator import Simulator
 from bnnstan.data import inputs
 from bnnstan.errors import InputError
+from bnnstan.estimators import options
 from bnnstan.files import PathLike
-from bnnstan.posterior.fit import Design
+from bnnstan.model.design import Design
 from bnnstan.posterior.predictive import tails_of
 
 Candidate = PathLike | tuple[PathLike, Mapping[str, Any]]

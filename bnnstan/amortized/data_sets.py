@@ -11,7 +11,7 @@ from bnnstan.data import cells, inputs
 from bnnstan.data.inputs import Observations
 from bnnstan.data.names import without_repeated_columns
 from bnnstan.errors import InputError
-from bnnstan.posterior.fit import Design
+from bnnstan.model.design import Design
 
 
 def split_table(design: Design, X: Any, y: Any, groups: Any) -> tuple[pd.Index, list[Observations]]:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from bnnstan import options
 from bnnstan.amortized import networks, trust
 from bnnstan.amortized.data_sets import Layout, sizes_of
 from bnnstan.amortized.inferences import Inferences, infer_each
@@ -18,9 +17,10 @@ from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.amortized.self_consistency import fit_semi_supervised
 from bnnstan.amortized.simulator import Simulator
 from bnnstan.errors import InputError
+from bnnstan.estimators import options
+from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import PathLike
-from bnnstan.posterior.fit import Design
-from bnnstan.regressor import BNNRegressor
+from bnnstan.model.design import Design
 
 _STEPS, _RATE = 20_000, 0.003
 _KEPT_PRIOR_DRAWS = 1000

@@ -10,21 +10,22 @@ import pandas as pd
 import xarray as xr
 from threadpoolctl import threadpool_limits
 
-from bnnstan import limits, options
+from bnnstan import limits
 from bnnstan.amortized import trust
 from bnnstan.amortized.data_sets import sizes_of, split_table
 from bnnstan.data.inputs import Observations
 from bnnstan.engine.model import Model
 from bnnstan.errors import DataWarning, InputError, StanError
+from bnnstan.estimators import options
+from bnnstan.estimators.fitting import assemble
+from bnnstan.estimators.regressor import BNNRegressor, restore
+from bnnstan.execution.threads import Advance, map_threads
 from bnnstan.files import PathLike, write_whole
-from bnnstan.fitting import assemble
 from bnnstan.methods.common import Chain, Draws
-from bnnstan.parallel import Advance, map_threads
+from bnnstan.model.design import Design
 from bnnstan.posterior.diagnostics import convergence
-from bnnstan.posterior.fit import Design
 from bnnstan.posterior.predictive import tails_of
 from bnnstan.posterior.storage import netcdf_bytes
-from bnnstan.regressor import BNNRegressor, restore
 
 if TYPE_CHECKING:
     from bnnstan.amortized.estimator import Estimator

@@ -11,7 +11,7 @@ import numpy as np
 from keras import ops
 
 from bnnstan.errors import BnnstanError
-from bnnstan.parallel import progress_bar
+from bnnstan.execution.threads import progress_bar
 
 BATCH = 128
 _SUMMARIES = 32

@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from bnnstan import limits, options
+from bnnstan import limits
 from bnnstan.amortized.data_sets import Layout, split_table
 from bnnstan.data import inputs
 from bnnstan.data.inputs import Observations
 from bnnstan.data.scaling import centre_and_spread
 from bnnstan.engine.model import Model
 from bnnstan.errors import InputError, StanError
+from bnnstan.estimators import options
+from bnnstan.estimators.fitting import prepare
+from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import PathLike
-from bnnstan.fitting import prepare
 from bnnstan.methods import nuts
 from bnnstan.methods.common import Settings
-from bnnstan.methods.roles import is_weight
-from bnnstan.posterior.consistency import check_consistency
+from bnnstan.model.consistency import check_consistency
+from bnnstan.model.design import Design
+from bnnstan.model.roles import is_weight
 from bnnstan.posterior.diagnostics import convergence
-from bnnstan.posterior.fit import Design
-from bnnstan.regressor import BNNRegressor
 
 _PRIOR_DRAWS = 25_000
 # Binding the program to a set's inputs costs more than simulating on them, so several sets share them.

@@ -15,7 +15,7 @@ from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.amortized.trust import SummaryCheck
 from bnnstan.errors import InputError
 from bnnstan.files import PathLike, write_whole
-from bnnstan.posterior.fit import Design
+from bnnstan.model.design import Design
 from bnnstan.posterior.storage import checksum, netcdf_bytes, plain
 
 FORMAT = 1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from bnnstan.cli.arguments import build_parser
-from bnnstan.terminal import run_command
+from bnnstan.cli.terminal import run_command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 
 from bnnstan import __version__
-from bnnstan.choices import COMPARED_METHODS, LIKELIHOODS, METHODS, PRIORS, STARTS, SUBSPACES
+from bnnstan.model.choices import COMPARED_METHODS, LIKELIHOODS, METHODS, PRIORS, STARTS, SUBSPACES
 
 
 def _widths(text: str) -> tuple[int, ...]:

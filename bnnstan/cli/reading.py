@@ -13,8 +13,8 @@ from bnnstan.data.encoder import Encoder
 from bnnstan.data.names import find_column
 from bnnstan.data.tables import Cells, read_cells, with_target
 from bnnstan.errors import InputError
+from bnnstan.estimators.options import check_options
 from bnnstan.files import require_new_output
-from bnnstan.options import check_options
 
 _KNOWN_SUFFIXES = {".nc", ".html", ".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet", ".stan", ".json"}
 

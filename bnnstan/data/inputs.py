@@ -130,7 +130,7 @@ def merge_repeats(observed: Observations) -> Observations:
     weights = np.bincount(group, observed.weights)
     is_replicated = pd.Series(inputs[first]).duplicated(keep=False).to_numpy()
     if is_replicated.mean() < 0.5 or weights.mean() < 1:
-        weights /= weights.mean()
+        weights = weights / weights.mean()
     return Observations(observed.codes[first], observed.y[first], weights, observed.rows[first])
 
 

@@ -1,7 +1,5 @@
 """Putting features and the target on the scale that the priors assume."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 # In robust standard deviations. No Gaussian value lies this far out.
@@ -31,35 +29,3 @@ def rounding_error(values: np.ndarray) -> float:
     if len(distinct) < 2 or counts.max() < max(5, 0.1 * len(values)):
         return 0.0
     return float(np.sort(np.abs(distinct - distinct[counts.argmax()]))[1] / np.sqrt(12))
-
-
-@dataclass(frozen=True)
-class Target:
-    """The map between the user's y and the Stan program's."""
-
-    name: str
-    centre: float
-    spread: float
-    is_log: bool
-    highest: float
-    """The largest training value, on the program's scale."""
-
-    @classmethod
-    def fit(cls, name: str, y: np.ndarray, is_log: bool, standardise: bool) -> "Target":
-        values = np.log(y) if is_log else y
-        centre, spread = centre_and_spread(values) if standardise else (0.0, 1.0)
-        return cls(name, centre, spread, is_log, float(values.max() - centre) / spread)
-
-    def encode(self, y: np.ndarray) -> np.ndarray:
-        if self.is_log:
-            y = np.log(y, out=np.full(y.shape, -np.inf), where=y > 0)
-        return (y - self.centre) / self.spread
-
-    def decode(self, values: np.ndarray) -> np.ndarray:
-        y = self.centre + self.spread * values
-        with np.errstate(over="ignore"):
-            return np.exp(y) if self.is_log else y
-
-    def log_slope(self, y: np.ndarray) -> np.ndarray:
-        """What `encode` adds to a log density."""
-        return -np.log(self.spread * (np.where(y > 0, y, np.inf) if self.is_log else np.ones_like(y)))

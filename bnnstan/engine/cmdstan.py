@@ -19,7 +19,7 @@ import pandas as pd
 from bnnstan.engine.model import Model
 from bnnstan.engine.process import run_supervised
 from bnnstan.errors import StanError
-from bnnstan.parallel import Advance
+from bnnstan.execution.threads import Advance
 
 # The samplers print "Iteration:  12 / 300"; ADVI prints the iteration, then the ELBO.
 _ITERATION = re.compile(r"^(?:Iteration:\s+(\d+) /|\s+(\d+)\s+-?\d+\.\d+\s)", re.M)

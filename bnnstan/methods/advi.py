@@ -4,10 +4,10 @@ import numpy as np
 
 from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.model import Model
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
-from bnnstan.methods.roles import has_ample_rows
 from bnnstan.methods.settling import settled_start
-from bnnstan.parallel import Advance
+from bnnstan.model.roles import has_ample_rows
 
 _ELBO_POINTS = 100
 _PROBES, _PROBE_LENGTH = 8, 1e-4

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from bnnstan.cluster import on_dask
-from bnnstan.parallel import Advance, Result, map_threads
+from bnnstan.execution.cluster import on_dask
+from bnnstan.execution.threads import Advance, Result, map_threads
 
 _INDEPENDENT_DRAWS = 400
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from bnnstan.engine.model import Gradient, Model
 from bnnstan.errors import StanError
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.optimiser import step_count
-from bnnstan.parallel import Advance
 
 _STEPS, _RATE = 7000, 0.002
 # The masks' noise shortens Adam's steps, so they start longer.

@@ -9,12 +9,12 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bnnstan.engine.model import Gradient, Model, count, take
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.laplace import with_laplace_beta
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import Adam, Path, climb
-from bnnstan.methods.roles import has_ample_rows, is_weight, sizes_noise
 from bnnstan.methods.warm_start import learning_rates, untrained
-from bnnstan.parallel import Advance
+from bnnstan.model.roles import has_ample_rows, is_weight, sizes_noise
 
 # From an optimiser's state and a count, to that many positions.
 Sampler = Callable[[np.ndarray, int, np.random.Generator], np.ndarray]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bnnstan.engine.model import Model
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.optimiser import step_count
-from bnnstan.parallel import Advance
 
 _STEPS = 2500
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.model import Model
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.nuts import nuts_arguments
 from bnnstan.methods.settling import settled_start
-from bnnstan.parallel import Advance
 
 # NUTS averages acceptance along a trajectory, while static HMC stakes all on its end.
 _STEP_MARGIN = 0.8

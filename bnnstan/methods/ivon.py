@@ -8,13 +8,13 @@ import math
 import numpy as np
 
 from bnnstan.engine.model import Gradient, Model
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import climb, step_count
-from bnnstan.methods.roles import natural_units
 from bnnstan.methods.warm_start import warm_start
-from bnnstan.parallel import Advance
+from bnnstan.model.roles import natural_units
 
 _STEPS, _START_SHARE = 6000, 0.15
 _FIRST_SD, _RATE, _LONGEST_MOVE = 0.003, 0.1, 0.02

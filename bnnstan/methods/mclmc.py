@@ -8,14 +8,14 @@ import numpy as np
 
 from bnnstan.engine.model import Model, count
 from bnnstan.errors import InputError, StanError
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.microcanonical import Particle, sample
 from bnnstan.methods.minibatch import AnchoredEstimate
-from bnnstan.methods.roles import shapes_noise
 from bnnstan.methods.settling import largest_error, memory, settle, share_of_steps
 from bnnstan.methods.vi import variational_start
 from bnnstan.methods.warm_start import train, warm_start
-from bnnstan.parallel import Advance
+from bnnstan.model.roles import shapes_noise
 
 _START_STEPS, _WARMUP_STEPS, _SAMPLING_STEPS = 1000, 2500, 3000
 _TOTAL_DRAWS = 400

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from bnnstan.engine.model import Gradient
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain
-from bnnstan.parallel import Advance
 
 _REFRESH_EVERY = 4
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bnnstan.engine.model import Gradient, Model, take
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.optimiser import step_count
-from bnnstan.parallel import Advance
 
 _STEPS = 4000
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.model import Model
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.settling import settled_start
-from bnnstan.parallel import Advance
 
 
 def nuts_arguments(model: Model, warmup: int, draws: int, max_depth: int) -> list[str]:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from bnnstan.engine.model import Gradient, Model
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Settings
-from bnnstan.parallel import Advance
 
 # From the slope, and a pace that falls from 1 to 0, to a step.
 Rule = Callable[[np.ndarray, float], np.ndarray]

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from bnnstan.engine.model import Gradient, Model, count
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Settings
 from bnnstan.methods.microcanonical import Particle
-from bnnstan.methods.roles import shapes_noise
 from bnnstan.methods.vi import variational_start
 from bnnstan.methods.warm_start import warm_start
-from bnnstan.parallel import Advance
+from bnnstan.model.roles import shapes_noise
 
 # The squared energy error of a step, per dimension. It sets the step size, and so the bias.
 _ENERGY_VARIANCE = 0.03

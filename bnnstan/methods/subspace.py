@@ -11,15 +11,15 @@ from scipy.stats import binom
 
 from bnnstan.engine.model import Gradient, Model
 from bnnstan.errors import StanError
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.microcanonical import sample
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import Adam, climb, end_of, step_count
-from bnnstan.methods.roles import is_prior_scale, is_weight, shapes_noise, sizes_noise
 from bnnstan.methods.settling import largest_error, settle, share_of_steps
 from bnnstan.methods.warm_start import learning_rates
-from bnnstan.parallel import Advance
+from bnnstan.model.roles import is_prior_scale, is_weight, shapes_noise, sizes_noise
 
 _TRAINING_STEPS, _WARMUP_STEPS, _SAMPLING_STEPS = 2500, 500, 1000
 _RANK = 10

@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import expit
 
 from bnnstan.engine.model import Gradient, Model
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import Adam, climb, step_count
-from bnnstan.methods.roles import natural_units
 from bnnstan.methods.warm_start import warm_start
-from bnnstan.parallel import Advance
+from bnnstan.model.roles import natural_units
 
 _STEPS, _START_SHARE = 8000, 0.125
 _FIRST_SD = 0.001

@@ -8,10 +8,10 @@ from scipy.optimize import minimize
 
 from bnnstan.engine.model import Gradient, Model
 from bnnstan.errors import StanError
+from bnnstan.execution.threads import Advance
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import Adam, climb, end_of
-from bnnstan.methods.roles import PLAIN_NOISE, is_prior_scale, is_weight, natural_units, shapes_noise
-from bnnstan.parallel import Advance
+from bnnstan.model.roles import PLAIN_NOISE, is_prior_scale, is_weight, natural_units, shapes_noise
 
 _LEARNING_RATE = 0.04
 _ATTEMPTS = 20

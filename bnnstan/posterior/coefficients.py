@@ -5,8 +5,9 @@ import pandas as pd
 
 from bnnstan.data.inputs import Observations
 from bnnstan.errors import InputError
+from bnnstan.model.design import Design
 from bnnstan.posterior.diagnostics import convergence
-from bnnstan.posterior.fit import Design, Fit
+from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import tails_of
 
 _BATCH_ROWS = 500

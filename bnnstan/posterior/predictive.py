@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from bnnstan.data.inputs import as_vector
 from bnnstan.errors import InputError
-from bnnstan.parallel import map_threads
+from bnnstan.execution.threads import map_threads
 from bnnstan.posterior import conformal
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.mixture import Mixture

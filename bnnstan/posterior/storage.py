@@ -16,7 +16,8 @@ from bnnstan import __version__
 from bnnstan.data.inputs import Observations
 from bnnstan.errors import InputError
 from bnnstan.files import PathLike
-from bnnstan.posterior.fit import Design, Fit
+from bnnstan.model.design import Design
+from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import Predictive
 
 FORMAT = 2
@@ -103,7 +104,7 @@ def checksum(
     digest = hashlib.sha256(f"{description}\0{source}".encode())
     for values in (*map(parameters.get, sorted(parameters)), *others):
         if values is not None:
-            digest.update(np.ascontiguousarray(values, dtype="<f8"))
+            digest.update(np.ascontiguousarray(values, dtype="<f8").tobytes())
     return digest.hexdigest()
 
 

@@ -10,9 +10,9 @@ from scipy import stats
 from bnnstan import plots
 from bnnstan.data.inputs import as_vector
 from bnnstan.errors import InputError
+from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import PathLike, require_writable
 from bnnstan.posterior.scores import HEADLINE, score
-from bnnstan.regressor import BNNRegressor
 from bnnstan.report.page import Panel, Section, draw, write_page
 
 _MOST_ROWS, _MOST_EFFECTS = 3000, 12

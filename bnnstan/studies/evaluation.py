@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from bnnstan.choices import COMPARED_METHODS
 from bnnstan.data import inputs
 from bnnstan.data.encoder import choose_columns
 from bnnstan.data.names import without_repeated_columns
 from bnnstan.errors import InputError
+from bnnstan.estimators.fitting import prepare
+from bnnstan.estimators.options import check_options, draw_seed, foreign_settings
+from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import PathLike
-from bnnstan.fitting import prepare
-from bnnstan.options import check_options, draw_seed, foreign_settings
-from bnnstan.regressor import BNNRegressor
+from bnnstan.model.choices import COMPARED_METHODS
 from bnnstan.studies.folds import make_folds
 from bnnstan.studies.runner import Job, run_jobs
 from bnnstan.studies.split import Split

@@ -17,14 +17,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from bnnstan.cluster import code_digest, on_dask, on_processes
 from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.errors import BnnstanError
+from bnnstan.estimators.fitting import program_of
+from bnnstan.estimators.options import check_options, workers
+from bnnstan.estimators.regressor import BNNRegressor
+from bnnstan.execution.cluster import code_digest, on_dask, on_processes
 from bnnstan.files import write_whole
-from bnnstan.fitting import program_of
-from bnnstan.options import check_options, workers
 from bnnstan.posterior.storage import plain
-from bnnstan.regressor import BNNRegressor
 from bnnstan.studies.split import Split
 
 # With fewer fits than this for each process, cores would idle at the end. Chains then share them.

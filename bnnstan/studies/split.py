@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
+from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.posterior.scores import score
-from bnnstan.regressor import BNNRegressor
 
 
 @dataclass(frozen=True)

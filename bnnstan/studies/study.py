@@ -11,13 +11,13 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from bnnstan import BNNRegressor, data
-from bnnstan.choices import METHODS
 from bnnstan.data.names import find_column
 from bnnstan.data.simulations import SIMULATIONS, simulate
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import InputError, require_choice
+from bnnstan.estimators.options import check_options, is_count
 from bnnstan.files import STUDY_FOLDER, find_stan_file
-from bnnstan.options import check_options, is_count
+from bnnstan.model.choices import METHODS
 from bnnstan.studies.runner import Job
 from bnnstan.studies.split import Split
 

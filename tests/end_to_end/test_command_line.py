@@ -106,7 +106,7 @@ def test_the_report_judges_held_out_rows(folder):
     ],
 )
 def test_a_mistake_is_named_before_any_fit(command, cause, capsys, folder, monkeypatch):
-    monkeypatch.setattr("bnnstan.regressor.METHODS", {})
+    monkeypatch.setattr("bnnstan.estimators.regressor.METHODS", {})
     os.link("data.csv", "linked.csv")
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert run(command) == 2

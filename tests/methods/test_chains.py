@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 
-from bnnstan.choices import METHODS
 from bnnstan.methods import mclmc
 from bnnstan.methods.common import Chain
 from bnnstan.methods.microcanonical import kick
+from bnnstan.model.choices import METHODS
 
 
 def weights(rows=40, **options):

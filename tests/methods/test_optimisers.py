@@ -6,10 +6,10 @@ from helpers import faulty_line, quick, wavy
 from numpy.testing import assert_allclose
 
 import bnnstan
-from bnnstan.choices import LIKELIHOODS
 from bnnstan.methods.dropout import Masks
 from bnnstan.methods.ivon import Ivon
 from bnnstan.methods.optimiser import Adam, climb, end_of
+from bnnstan.model.choices import LIKELIHOODS
 
 OPTIMISERS = ["vi", "mle", "ensemble", "dropout", "ivon", "subspace"]
 

@@ -7,8 +7,8 @@ from helpers import faulty_line, quick, wavy
 from numpy.testing import assert_allclose
 
 import bnnstan
-from bnnstan.choices import METHODS
 from bnnstan.cli import main
+from bnnstan.model.choices import METHODS
 
 
 def confounded(seed, rows=120):

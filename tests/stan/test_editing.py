@@ -10,9 +10,9 @@ from scipy import stats
 from sklearn.base import clone
 
 import bnnstan
-from bnnstan.choices import METHODS
 from bnnstan.cli import main
 from bnnstan.engine.program import read_program
+from bnnstan.model.choices import METHODS
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from bnnstan.choices import LIKELIHOODS
 from bnnstan.engine.bridge import MeanGradient
 from bnnstan.engine.model import Model
 from bnnstan.engine.program import read_program, slow_matrices
 from bnnstan.files import STAN_FOLDER
+from bnnstan.model.choices import LIKELIHOODS
 
 
 def small_model(likelihood, widths=(4, 3), learned=1, rows=12, **changes):

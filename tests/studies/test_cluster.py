@@ -82,6 +82,6 @@ def test_a_study_survives_a_killed_worker(cluster, study):
 
 
 def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):
-    monkeypatch.setattr("bnnstan.cluster.code_digest", lambda: "other")
+    monkeypatch.setattr("bnnstan.execution.cluster.code_digest", lambda: "other")
     with pytest.raises(bnnstan.BnnstanError, match="different bnnstan"):
         faulty_line(scheduler=cluster[0]).fit(*wavy(30))

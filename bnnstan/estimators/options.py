@@ -10,13 +10,13 @@ import joblib
 import numpy as np
 
 from bnnstan import limits
-from bnnstan.choices import LIKELIHOODS, METHODS, PRIORS, STARTS, SUBSPACES
 from bnnstan.data.encoder import Encoder
 from bnnstan.errors import InputError, require_choice
 from bnnstan.methods.common import Settings
+from bnnstan.model.choices import LIKELIHOODS, METHODS, PRIORS, STARTS, SUBSPACES
 
 if TYPE_CHECKING:
-    from bnnstan.regressor import BNNRegressor
+    from bnnstan.estimators.regressor import BNNRegressor
 
 _COUNTS = ("chains", "warmup", "draws", "max_depth", "leapfrog_steps", "rank", "threads_per_chain")
 _AMOUNTS = ("effort", "prior_scale", "step_size", "nu", "temperature")

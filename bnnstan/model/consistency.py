@@ -11,8 +11,8 @@ from scipy.integrate import cumulative_trapezoid, trapezoid
 from bnnstan.engine.bridge import MeanGradient
 from bnnstan.engine.model import Model, count, take
 from bnnstan.errors import StanError
-from bnnstan.methods.roles import natural_units
 from bnnstan.methods.warm_start import random_position
+from bnnstan.model.roles import natural_units
 from bnnstan.posterior.mixture import NOISE_GRID
 
 _ROWS, _SIMULATIONS = 20, 20_000

@@ -6,20 +6,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bnnstan import __version__, options
+from bnnstan import __version__
 from bnnstan.data import inputs
 from bnnstan.data.names import without_repeated_columns
-from bnnstan.data.scaling import Target, rounding_error
+from bnnstan.data.scaling import rounding_error
 from bnnstan.engine.program import Program, read_program
 from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.errors import DataWarning
+from bnnstan.estimators import options
 from bnnstan.files import STAN_FOLDER, find_stan_file
 from bnnstan.methods.common import Draws
+from bnnstan.model.design import Design
+from bnnstan.model.outcome import Outcome
 from bnnstan.posterior.coefficients import require_linear_term
-from bnnstan.posterior.fit import Design, Fit
+from bnnstan.posterior.fit import Fit
 
 if TYPE_CHECKING:
-    from bnnstan.regressor import BNNRegressor
+    from bnnstan.estimators.regressor import BNNRegressor
 
 # Training rows are kept up to this many values for each per-row group of the netCDF file.
 _KEPT_VALUES = 1_000_000
@@ -52,9 +55,9 @@ def prepare(
     constants = options.stan_constants(model, encoder, widths)
     program = program_of(model)
     if y is None:
-        target = Target(name, 0.0, 1.0, model.log_target, 1.0)
+        target = Outcome(name, 0.0, 1.0, model.log_target, 1.0)
     else:
-        target = Target.fit(name, merged.y, model.log_target, standardise="y_raw" not in program.inputs)
+        target = Outcome.fit(name, merged.y, model.log_target, standardise="y_raw" not in program.inputs)
         notes += inputs.target_notes(observed.y, name)
         if "noise_floor" not in (model.stan_data or {}):
             # Otherwise the noise could shrink to a spike on each common value.

@@ -13,18 +13,18 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bnnstan import options
 from bnnstan.data import inputs
 from bnnstan.data.names import without_repeated_columns
 from bnnstan.engine.program import Program
 from bnnstan.errors import DataWarning, InputError
+from bnnstan.estimators import options
+from bnnstan.estimators.fitting import assemble, prepare, program_of
 from bnnstan.files import PathLike, replacing
-from bnnstan.fitting import assemble, prepare, program_of
 from bnnstan.limits import STORED_VALUES, require_within
 from bnnstan.methods import METHODS, NEED_EXECUTABLE
 from bnnstan.methods.common import Settings
+from bnnstan.model.consistency import check_consistency
 from bnnstan.posterior import coefficients, conformal, effects, scores, storage
-from bnnstan.posterior.consistency import check_consistency
 from bnnstan.posterior.diagnostics import Diagnostics, diagnose
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import Predictive

@@ -15,11 +15,11 @@ from typing import Any
 import joblib
 
 from bnnstan.errors import BnnstanError, InputError, MissingExtraError
+from bnnstan.execution.threads import Item, Result
 from bnnstan.files import STAN_FOLDER
-from bnnstan.parallel import Item, Result
 
 _CONNECT_SECONDS = 10
-_NO_FITTING = ("amortized", "cli", "report", "plots.py", "run.py", "terminal.py")
+_NO_FITTING = ("amortized", "cli", "report", "plots.py", "run.py")
 
 _log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def _digest(files: Iterable[Path]) -> str:
 
 @cache
 def _python_digest() -> str:
-    package = Path(__file__).parent
+    package = Path(__file__).parents[1]
     return _digest(
         path for path in package.rglob("*.py") if path.relative_to(package).parts[0] not in _NO_FITTING
     )

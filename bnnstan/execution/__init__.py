@@ -1,0 +1,1 @@
+"""Running work on threads, on processes and on a Dask cluster."""

@@ -1,0 +1,55 @@
+"""A Stan program, and how a table becomes its data."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bnnstan.data.encoder import Encoder
+from bnnstan.data.inputs import Observations
+from bnnstan.engine.model import Model
+from bnnstan.engine.program import Program, parse_program
+from bnnstan.model.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Design:
+    """A Stan program, and how a table becomes its data."""
+
+    program: Program
+    constants: dict[str, Any]
+    encoder: Encoder
+    target: Outcome
+
+    def describe(self) -> dict[str, Any]:
+        """All but the program, for JSON."""
+        return {"constants": self.constants, "encoder": asdict(self.encoder), "target": asdict(self.target)}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any], source: str, name: str) -> "Design":
+        program = replace(parse_program(source), name=name)
+        return cls(
+            program, saved["constants"], Encoder.from_dict(saved["encoder"]), Outcome(**saved["target"])
+        )
+
+    def rows(
+        self, codes: np.ndarray, y: np.ndarray | None = None, weights: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        """Stan's per-row data, for `y` on the program's scale."""
+        # Where y is not asked about, any value that the program accepts will do.
+        y = np.full(len(codes), self.target.highest) if y is None else y
+        rows = {"y": y, "case_weight": np.ones(len(codes)) if weights is None else weights}
+        rows["X_linear"] = self.encoder.linear_features(codes)
+        if "y_raw" in self.program.inputs:
+            rows["y_raw"] = rows.pop("y")
+        if "X" in self.program.inputs:
+            rows["X"] = self.encoder.features(codes)
+        if "X_raw" in self.program.inputs:
+            rows["X_raw"] = self.encoder.raw_features(codes)
+        return rows
+
+    def model(self, observed: Observations | None = None) -> Model:
+        if observed is None:
+            return Model(self.program, self.rows(np.empty((0, len(self.encoder.columns)))), self.constants)
+        rows = self.rows(observed.codes, self.target.encode(observed.y), observed.weights)
+        return Model(self.program, rows, self.constants)
