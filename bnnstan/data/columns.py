@@ -4,15 +4,19 @@ A code is the number itself, a date's days since 1970, or a category's position.
 """
 
 import re
-from dataclasses import dataclass, field
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from bnnstan.data import cells
-from bnnstan.limits import CATEGORIES, require_within
+from bnnstan.errors import InputError
+from bnnstan.limits import LEVELS, require_within
 
 UNSEEN = -1.0
+_UNSEEN_CODES = 1_000_000
 
 _ID_NAME = re.compile(r"(?i:(^|[_ .])id($|[_ .]))|[a-z]I[Dd]$")
 _COUNTER_NAME = re.compile(r"index|row|rowid|rownames|no\.?|#|unnamed: \d+", re.I)
@@ -31,20 +35,41 @@ class Column:
     levels: list[str] = field(default_factory=list)
     date_layout: str | None = None
     cycles: list[str] = field(default_factory=list)
+    is_passed: bool = False
+    """No input: its codes go to the program as they are, and it gives no features."""
+    is_indexed: bool = False
+    """A category that gives no features, since its codes go to the program as indices.
+
+    Its codes are never NaN. A gap in training is the level after the last, and an unseen label has a
+    negative code of its own.
+    """
+
+    @property
+    def level_count(self) -> int:
+        """The codes of an indexed column's training rows are below this."""
+        return len(self.levels) + self.has_gaps
 
     def read(self, column: pd.Series) -> np.ndarray:
         if self.kind == "number":
             return cells.require_numbers(column)
         if self.kind == "date":
             return cells.require_days(column, self.date_layout)
-        labels = cells.as_labels(column)
-        positions = {level: float(position) for position, level in enumerate(self.levels)}
-        folded = [level.casefold() for level in self.levels]
-        for label in labels.dropna().unique():
-            if label not in positions:
-                is_clear = folded.count(label.casefold()) == 1
-                positions[label] = folded.index(label.casefold()) if is_clear else UNSEEN
-        return labels.map(positions).to_numpy(float, na_value=np.nan)
+        which, labels = cells.as_labels(column).factorize()
+        gap = np.nan if not self.is_indexed else len(self.levels) if self.has_gaps else self._unseen("")
+        return np.array([*self._positions(list(labels)), gap], dtype=float)[which]
+
+    def _positions(self, labels: list[str]) -> list[float]:
+        """A label that differs from just one level, and only in letter case, is that level."""
+        exact = {level: position for position, level in enumerate(self.levels)}
+        spellings = Counter(level.casefold() for level in self.levels)
+        loose = {key: at for level, at in exact.items() if spellings[key := level.casefold()] == 1}
+        return [
+            exact[label] if label in exact else loose.get(label.casefold(), self._unseen(label))
+            for label in labels
+        ]
+
+    def _unseen(self, label: str) -> float:
+        return -1.0 - zlib.crc32(label.encode()) % _UNSEEN_CODES if self.is_indexed else UNSEEN
 
     def decode(self, codes: np.ndarray) -> pd.Series:
         """Cells that `read` turns back into these codes."""
@@ -63,11 +88,15 @@ class Column:
 
     def is_unknown(self, codes: np.ndarray) -> np.ndarray:
         """Cells that training gave no way to encode."""
+        if self.is_indexed:
+            return np.zeros(len(codes), bool)
         unseen = (codes == UNSEEN) & (self.kind == "category")
         return unseen | (np.isnan(codes) & (not self.has_gaps))
 
     @property
     def feature_names(self) -> list[str]:
+        if self.is_passed or self.is_indexed:
+            return []
         if self.kind == "category":
             names = [f"{self.name}={level}" for level in self._dummy_levels]
         else:
@@ -92,9 +121,11 @@ class Column:
         return self.levels[1:] if len(self.levels) == 2 else self.levels
 
     def features(self, codes: np.ndarray) -> list[np.ndarray]:
+        if self.is_passed or self.is_indexed:
+            return []
         gaps = np.isnan(codes)
         if self.kind == "category":
-            features = [codes == self.levels.index(level) for level in self._dummy_levels]
+            features = [codes == at for at in range(len(self.levels))[-len(self._dummy_levels) :]]
         else:
             features = [np.where(gaps, self.median, codes)]
             for cycle in self.cycles:
@@ -112,13 +143,21 @@ def describe(name: str, column: pd.Series, is_categorical: bool) -> Column | str
     if not is_categorical and (continuous := _as_continuous(name, column)):
         return continuous
     levels = sorted(cells.as_labels(column).dropna().unique())
-    if not is_categorical:
-        if len(levels) > max(present.sum() / 2, min(10, present.sum() - 1), 2):
-            return "most of its values differ, as in an identifier or free text"
-        if len(levels) > CATEGORIES and _ID_NAME.search(name):
-            return "it is an identifier"
-    require_within(len(levels), CATEGORIES, f"categories in column {name!r}", "Merge rare ones, or drop it.")
+    if not is_categorical and len(levels) > max(0.8 * present.sum(), min(10, present.sum() - 1), 2):
+        return "nearly all its values differ, as in an identifier or free text"
+    require_within(len(levels), LEVELS, f"categories in column {name!r}", "Merge rare ones, or drop it.")
     return Column(name, "category", not present.all(), highest=len(levels) - 1, levels=levels)
+
+
+def describe_passed(name: str, column: pd.Series, is_categorical: bool) -> Column:
+    """Numbers stay as they are, whatever the column's name, and other cells become levels."""
+    if not is_categorical and not isinstance(column.dtype, pd.CategoricalDtype):
+        if cells.holds_numbers(column):
+            return replace(_continuous(name, "number", cells.require_numbers(column)), is_passed=True)
+    found = describe(name, column, True)
+    if isinstance(found, str):
+        raise InputError(f"Column {name!r} cannot be passed to the program: {found}.")
+    return replace(found, is_passed=True)
 
 
 def _as_continuous(name: str, column: pd.Series) -> Column | None:

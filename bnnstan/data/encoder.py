@@ -11,14 +11,17 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import block_diag
 
-from bnnstan.data.columns import Column, describe
+from bnnstan.data.cells import refuse_cell
+from bnnstan.data.columns import Column, describe, describe_passed
 from bnnstan.data.names import find_column, listing
 from bnnstan.data.scaling import centre_and_spread, soften_extremes
 from bnnstan.errors import DataWarning, InputError
-from bnnstan.limits import CELLS, FEATURES, require_within
+from bnnstan.limits import CELLS, FEATURES, INDICATORS, require_within
 
 # Training values that take turns in a cell that cannot be encoded.
 _STAND_INS = 20
+# A category with more levels goes to the program as an index, if the program takes one.
+_INDICATED_LEVELS = 64
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,13 @@ class Encoder:
     def feature_names(self) -> list[str]:
         return [name for column in self.columns for name in column.feature_names]
 
+    @property
+    def passed(self) -> list[str]:
+        """The columns that are no input. They travel in the codes, and give no features."""
+        return [column.name for column in self.columns if column.is_passed]
+
     def _features_of(self, names: list[str]) -> np.ndarray:
-        return np.array([column.name in names for column in self.columns for _ in column.feature_names])
+        return np.array([each.name in names for each in self.columns for _ in each.feature_names], bool)
 
     @cached_property
     def is_linear(self) -> np.ndarray:
@@ -77,9 +85,13 @@ class Encoder:
 
     def read(self, table: pd.DataFrame) -> np.ndarray:
         """Codes: a row for each of the table's, a column for each of ours."""
-        return np.column_stack(
-            [column.read(table[find_column(table, column.name)]) for column in self.columns]
-        )
+        codes = []
+        for column in self.columns:
+            own = table[find_column(table, column.name)]
+            codes.append(column.read(own))
+            if column.is_passed and (bad := np.isnan(codes[-1]) | column.is_unknown(codes[-1])).any():
+                refuse_cell(own, bad, "is missing or unseen in training, and the program needs its value.")
+        return np.column_stack(codes)
 
     def decode(self, codes: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(
@@ -106,7 +118,8 @@ class Encoder:
     def outside(self, codes: np.ndarray) -> np.ndarray:
         """Rows with any value that training did not span."""
         lowest, highest = np.array([(column.lowest, column.highest) for column in self.columns]).T
-        return np.any((codes < lowest) | (codes > highest) | self.unknown(codes), axis=1)
+        beyond = (codes < lowest) | (codes > highest) | self.unknown(codes)
+        return beyond[:, [not column.is_passed for column in self.columns]].any(axis=1)
 
     def completions(self, codes: np.ndarray) -> list[np.ndarray]:
         """The codes themselves or, if some are unknown, several ways to fill those in."""
@@ -151,29 +164,44 @@ class Encoder:
                 )
             spread = np.nanquantile(own, (np.arange(_STAND_INS) + 0.5) / _STAND_INS, method="nearest")
             stand_ins.append(rng.permutation(spread).tolist())
-        centres, spreads = map(list, zip(*scales, strict=True))
+        centres, spreads = [centre for centre, _ in scales], [spread for _, spread in scales]
         return replace(self, centres=centres, spreads=spreads, stand_ins=stand_ins)
 
 
-def choose_columns(table: pd.DataFrame, categorical: Collection[Hashable]) -> tuple[list[Column], list[str]]:
+def choose_columns(
+    table: pd.DataFrame,
+    categorical: Collection[Hashable],
+    passed: Collection[Hashable] = (),
+    takes_indices: bool = False,
+    linear: Collection[Hashable] = (),
+) -> tuple[list[Column], list[str]]:
     """How to encode each usable column, and what the user should know of the choices."""
     require_within(table.shape[1], FEATURES, "input columns")
-    marked = {find_column(table, name) for name in categorical}
+    marked, passed, linear = (
+        {find_column(table, name) for name in names} for names in (categorical, passed, linear)
+    )
     columns, left_out = [], []
     for label in table:
+        if label in passed:
+            columns.append(describe_passed(str(label), table[label], label in marked))
+            continue
         column = describe(str(label), table[label], label in marked)
         if isinstance(column, Column) and column.lowest == column.highest and not column.has_gaps:
             column = "it is constant"
         if isinstance(column, str):
             left_out.append(f"Column {str(label)!r} was left out: {column}.")
+        elif len(column.levels) > _INDICATED_LEVELS and takes_indices and label not in linear:
+            columns.append(replace(column, is_indexed=True, highest=column.level_count - 1))
         else:
+            what = f"categories in column {column.name!r}"
+            require_within(len(column.levels), INDICATORS, what, "Merge rare ones, or drop it.")
             columns.append(column)
-    if not columns:
+    if all(column.is_passed for column in columns):
         raise InputError(" ".join(["No input column can be used.", *left_out[:10]]))
     features = sum(len(column.feature_names) for column in columns)
     require_within(features, FEATURES, "input features once categories and dates are encoded")
     require_within(features * len(table), CELLS, "cells (rows times encoded features)")
-    gaps = [column.name for column in columns if column.has_gaps]
+    gaps = [column.name for column in columns if column.has_gaps and column.feature_names]
     imputed = (
         f"Missing inputs in {listing(gaps)} were imputed (numbers by their median), each with an indicator."
     )

@@ -1,7 +1,7 @@
 """Checking what the user passed, and turning it into training rows."""
 
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,9 +22,14 @@ class Observations:
     weights: np.ndarray
     rows: np.ndarray
     """Each row's position in the user's table, from 0."""
+    censoring: np.ndarray | None = None
+    """0 for an exact row, 1 where the truth is above y, and -1 where it is at most y."""
 
     def take(self, index: np.ndarray | slice) -> "Observations":
-        return Observations(self.codes[index], self.y[index], self.weights[index], self.rows[index])
+        censoring = None if self.censoring is None else self.censoring[index]
+        return Observations(
+            self.codes[index], self.y[index], self.weights[index], self.rows[index], censoring
+        )
 
 
 def has_names(X: Any) -> bool:
@@ -115,23 +120,34 @@ def target_notes(y: np.ndarray, name: str) -> list[str]:
     ]
 
 
-def merge_repeats(observed: Observations) -> Observations:
+def merge_repeats(
+    observed: Observations, is_discrete: bool = False, weights_are_counts: bool = False
+) -> Observations:
     """One row for each set of identical rows, in an order that depends only on their values.
 
     A network can fit each row on its own, so it would take copies of a row as proof that there is no
-    noise. Copies and weights therefore set a row's share of the evidence, and the total stays that of
-    the distinct rows. The exception is a table whose inputs mostly recur with different targets: there
-    equal rows arise by chance, and each is evidence.
+    noise. Copies therefore set a row's share of the evidence, and the total stays that of the distinct
+    rows. But where equal rows arise by chance, as with a discrete outcome or inputs that mostly recur
+    with different targets, each is evidence. Weights only set shares, unless they are counts.
     """
     # Adding zero turns -0.0 into 0.0, which hashes differently.
     inputs = pd.util.hash_pandas_object(pd.DataFrame(observed.codes + 0.0), index=False).to_numpy()
     keys = pd.util.hash_array(inputs) + pd.util.hash_array(observed.y + 0.0)
+    if observed.censoring is not None:
+        keys += observed.censoring.astype(np.uint64)
     _, first, group = np.unique(keys, return_index=True, return_inverse=True)
-    weights = np.bincount(group, observed.weights)
-    is_replicated = pd.Series(inputs[first]).duplicated(keep=False).to_numpy()
-    if is_replicated.mean() < 0.5 or weights.mean() < 1:
-        weights = weights / weights.mean()
-    return Observations(observed.codes[first], observed.y[first], weights, observed.rows[first])
+    merged, weights = observed.take(first), np.bincount(group, observed.weights)
+    if not weights_are_counts:
+        recurring = pd.Series(inputs[first]).duplicated(keep=False).mean()
+        by_chance = recurring >= 0.5 or (is_discrete and (recurring > 0 or _could_coincide(merged.codes)))
+        weights = weights * (len(keys) if by_chance else len(first)) / weights.sum()
+    return replace(merged, weights=weights)
+
+
+def _could_coincide(codes: np.ndarray) -> bool:
+    """False if the columns are so many and so finely measured that two equal rows must be copies."""
+    shares = (np.unique(own, return_counts=True)[1] / len(codes) for own in codes.T)
+    return bool(len(codes) ** 2 * np.prod([np.sum(share**2) for share in shares]) > 1e-12)
 
 
 def encode_training(
@@ -140,15 +156,27 @@ def encode_training(
     weights: np.ndarray,
     categorical: Collection[Hashable],
     softens_extremes: bool,
+    *,
+    passed: Collection[Hashable] = (),
+    censoring: np.ndarray | None = None,
+    is_discrete: bool = False,
+    weights_are_counts: bool = False,
+    takes_indices: bool = False,
+    linear: Collection[Hashable] = (),
 ) -> tuple[Encoder, Observations, Observations, list[str]]:
-    """The encoder, the rows as given, the rows to fit, and notes for the user."""
+    """The encoder, the rows as given, the rows to fit, and notes for the user.
+
+    The columns `passed` are read into codes, and give no features. If the program `takes_indices`,
+    nor does a category of many levels, unless it is `linear`.
+    """
     used = np.flatnonzero(weights)
     table = without_repeated_columns(table).iloc[used]
-    columns, notes = choose_columns(table, categorical)
+    columns, notes = choose_columns(table, categorical, passed, takes_indices, linear)
     encoder = Encoder(columns, [], [], [], softens_extremes)
-    observed = Observations(encoder.read(table), y[used], weights[used], used)
-    merged = merge_repeats(observed)
-    if repeats := len(used) - len(merged.y):
+    censoring = None if censoring is None else censoring[used]
+    observed = Observations(encoder.read(table), y[used], weights[used], used, censoring)
+    merged = merge_repeats(observed, is_discrete, weights_are_counts)
+    if (repeats := len(used) - len(merged.y)) and not np.isclose(merged.weights.sum(), len(used)):
         notes.append(f"{repeats} row(s) repeat another exactly, and were merged into its weight.")
     return encoder.scaled_to(merged.codes), observed, merged, notes
 
