@@ -1,6 +1,8 @@
 """Where bnnstan keeps things, and how it writes without losing any."""
 
+import hashlib
 import os
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -29,6 +31,23 @@ def cache_folder() -> Path:
     return Path(os.environ.get("BNNSTAN_CACHE") or platformdirs.user_cache_dir("bnnstan")).resolve()
 
 
+def require_writable_cache(folder: Path) -> None:
+    """Create this folder of the cache, or say how to move a cache that cannot be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the cache in {cache_folder()}: {error.strerror}. "
+            "Set BNNSTAN_CACHE to a folder that you can write to."
+        ) from None
+
+
+def digest(*parts: str) -> str:
+    """A name in the cache for what these texts determine."""
+    return hashlib.sha256("\0".join(parts).encode(errors="surrogateescape")).hexdigest()[:20]
+
+
 def _scratch_beside(path: Path) -> Path:
     return path.with_name(f".bnnstan-{uuid.uuid4().hex[:12]}.part")
 
@@ -38,6 +57,9 @@ def require_writable(path: PathLike) -> None:
     path = Path(path).resolve()
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
+    # Renaming over a file needs no permission on it, and the superuser needs none at all.
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise InputError(f"Cannot write {path}: it is read-only. Choose another name, or make it writable.")
     probe = _scratch_beside(path)
     try:
         probe.touch()

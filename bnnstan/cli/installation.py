@@ -7,7 +7,7 @@ from importlib.metadata import version
 
 from bnnstan import __version__
 from bnnstan.engine.build import LIBRARY
-from bnnstan.engine.toolchain import PINNED_VERSION, find_toolchain
+from bnnstan.engine.toolchain import PINNED_VERSION, find_toolchain, usual_toolchains
 from bnnstan.errors import InputError
 from bnnstan.files import STAN_FOLDER, cache_folder
 
@@ -41,8 +41,10 @@ def doctor(options: Namespace) -> None:
         "programs": f"{len(list(programs.glob(f'*/*/{LIBRARY}')))} compiled, {size / 1e6:.0f} MB",
     }
     if toolchain:
-        environment = toolchain.environment
         facts["CmdStan"] = f"{'.'.join(map(str, toolchain.version))} in {toolchain.cmdstan}"
-        for label, tool in (("compiler", environment.get("CXX", "c++")), ("make", "make")):
-            facts[label] = shutil.which(tool, path=environment.get("PATH")) or f"{tool} is not on PATH"
+        for label, tool in (("compiler", toolchain.compiler[0]), ("make", "make")):
+            facts[label] = toolchain.locate(tool) or f"{tool} is not on PATH"
     print("\n".join(f"{label:<10} {fact}" for label, fact in facts.items()))
+    for other in usual_toolchains():
+        if fault := other.fault:
+            print(f"Passed over {other.cmdstan}, which {fault}.")

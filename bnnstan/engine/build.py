@@ -1,8 +1,8 @@
 """Compiling a flat Stan program into the cache."""
 
-import hashlib
 import logging
 import platform
+import re
 import shutil
 import subprocess
 import tempfile
@@ -12,21 +12,24 @@ from pathlib import Path
 from filelock import FileLock
 
 from bnnstan.engine.process import run_supervised
+from bnnstan.engine.stanc import translate
 from bnnstan.engine.toolchain import Toolchain, get_toolchain
 from bnnstan.errors import StanError
-from bnnstan.files import cache_folder, replacing
+from bnnstan.files import cache_folder, digest, replacing, require_writable_cache
 
 LIBRARY, EXECUTABLE = "model.so", "model.exe"
 
 _NATIVE = Path(__file__).with_name("native")
+_BRIDGE = _NATIVE / "bridge.hpp"
 _TUNING = "-mcpu=native" if platform.machine().lower() in ("arm64", "aarch64") else "-march=native"
 # Objects that every program shares.
-_RUNTIME = ("tbb.o", "main.o")
+_RUNTIME = ("tbb.o", "main.o", "sundials.o")
+_SOLVERS = re.compile(r"\b(ode_|integrate_ode|dae|solve_|algebra_solver|laplace_)\w*\s*\(")
 
 _log = logging.getLogger(__name__)
 
 
-def build(source: str, executable: bool = False, optimise: bool = True) -> Path:
+def build(source: str, executable: bool = False, optimise: bool = True, range_checks: bool = True) -> Path:
     """The folder holding the program's library and, if asked for, its CmdStan executable.
 
     `optimise=False` uses CmdStan's default flags, as the baseline of benchmarks.
@@ -34,29 +37,26 @@ def build(source: str, executable: bool = False, optimise: bool = True) -> Path:
     toolchain = get_toolchain()
     variables = ["STAN_THREADS=true", "PRECOMPILED_HEADERS=false"]
     if optimise:
-        variables += ["STAN_NO_RANGE_CHECKS=true", f"TUNING={_TUNING}"]
+        variables += [f"TUNING={_TUNING}"]
     if platform.system() == "Linux":
         variables += ["TBB_LIB=", "TBB_INC=", "TBB_INTERFACE_NEW="]
-    family = cache_folder() / "programs" / _digest(_describe(toolchain), *variables)
-    folder = family / _digest(source)
+    family = cache_folder() / "programs" / digest(_describe(toolchain), *variables)
+    if not range_checks:
+        variables += ["MODEL_FLAGS=-DSTAN_NO_RANGE_CHECKS"]
+    if _SOLVERS.search(source):
+        variables += ["SOLVERS=sundials.o"]
+    folder = family / digest(source, _BRIDGE.read_text(), *variables)
     goals = [LIBRARY, EXECUTABLE] if executable else [LIBRARY]
     if all((folder / goal).exists() for goal in goals):
         return folder
 
-    folder.mkdir(parents=True, exist_ok=True)
+    require_writable_cache(folder)
     with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(prefix="bnnstan-") as scratch:
         goals = [goal for goal in goals if not (folder / goal).exists()]
         if goals:
-            _log.warning("Compiling the Stan program (a minute or two, once)")
+            _log.warning("Compiling the Stan program (about a minute, once)")
             work = Path(scratch)
-            toolchain.stanc(
-                "--O1" if optimise else "--O0",
-                "--name=program",
-                "--filename-in-msg=the flat Stan program",
-                f"--o={work / 'model.hpp'}",
-                "-",
-                source=source,
-            )
+            (work / "model.hpp").write_text(translate(source, "--O1" if optimise else "--O0"), "utf-8")
             kept = [*(family / name for name in _RUNTIME), folder / "model.o"]
             _make(toolchain, work, goals, variables, [path for path in kept if path.exists()])
             # Each file appears whole or not at all, so a killed build leaves nothing to distrust.
@@ -93,29 +93,23 @@ def _make(
     )
 
 
-def _digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:20]
-
-
 @cache
 def _describe(toolchain: Toolchain) -> str:
-    """All that shapes a binary besides its source: CmdStan, the compiler, this CPU and the bridge."""
+    """All that shapes the shared objects: CmdStan, the compiler, this CPU and our headers."""
     environment = toolchain.environment
-    name = environment.get("CXX", "c++")
-    compiler = shutil.which(name, path=environment.get("PATH"))
-    if compiler is None:
-        raise StanError(
-            f"The CmdStan in {toolchain.cmdstan} needs a C++ compiler, and {name} is not on PATH."
-        )
     # The predefined macros spell out the compiler's version and the CPU's instruction sets.
     macros = subprocess.run(
-        [compiler, _TUNING, "-dM", "-E", "-x", "c++", "-"], input="", capture_output=True, text=True
+        [*toolchain.compiler, _TUNING, "-dM", "-E", "-x", "c++", "-"],
+        input="",
+        capture_output=True,
+        text=True,
+        env=environment,
     ).stdout
-    files = [*sorted(_NATIVE.glob("*.*")), *toolchain.cmdstan.glob("make/local")]
-    return _digest(
+    files = [*sorted(set(_NATIVE.glob("*.*")) - {_BRIDGE}), *toolchain.cmdstan.glob("make/local")]
+    return digest(
         str(toolchain.cmdstan),
         str(toolchain.version),
         *sorted(macros.splitlines()),
-        *(environment.get(name, "") for name in ("CXXFLAGS", "CPPFLAGS", "LDFLAGS")),
+        *(environment.get(name, "") for name in ("CXX", "CXXFLAGS", "CPPFLAGS", "LDFLAGS")),
         *(path.read_text() for path in files),
     )

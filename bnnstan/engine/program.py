@@ -1,20 +1,18 @@
 """A Stan program: its flat source, and what it declares of the contract with Python."""
 
-import json
-import os
 import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bnnstan.engine.bridge import Instance, open_library
 from bnnstan.engine.build import EXECUTABLE, LIBRARY, build
-from bnnstan.engine.toolchain import get_toolchain
+from bnnstan.engine.stanc import describe, flatten, memory_layouts
 from bnnstan.errors import InputError, StanError, StanWarning
 from bnnstan.files import STAN_FOLDER, PathLike
 
@@ -34,21 +32,42 @@ _REQUIRED_OUTPUTS = ("log_lik", "y_rep")
 _LOCATION_SCALE_OUTPUTS = ("location", "scale", "noise_mean", "noise_variance", "noise_cdf")
 
 
+class Declaration(NamedTuple):
+    type: str
+    """int, real or complex."""
+    rank: int
+    """0 for a scalar, 1 for a vector, 2 for a matrix, and one more for each dimension of an array."""
+
+
 @dataclass(frozen=True)
 class Program:
     source: str = field(repr=False)
-    inputs: frozenset[str] = field(repr=False)
-    integers: frozenset[str] = field(repr=False)
-    outputs: frozenset[str] = field(repr=False)
+    declarations: Mapping[str, Declaration] = field(repr=False, compare=False)
+    """Of each input."""
+    parameters: tuple[str, ...] = field(repr=False, compare=False)
+    outputs: frozenset[str] = field(repr=False, compare=False)
     name: str = field(default="", compare=False)
     optimise: bool = True
+
+    @cached_property
+    def inputs(self) -> frozenset[str]:
+        return frozenset(self.declarations)
+
+    @cached_property
+    def integers(self) -> frozenset[str]:
+        return frozenset(name for name, declared in self.declarations.items() if declared.type == "int")
 
     @property
     def is_location_scale(self) -> bool:
         return "noise_cdf" in self.outputs
 
+    @property
+    def is_bundled(self) -> bool:
+        """Whether the source is one that this release ships. Only those are built without range checks."""
+        return any(self.source == flatten(path) for path in sorted(STAN_FOLDER.glob("*.stan")))
+
     def compile(self, executable: bool = False) -> Path:
-        return build(self.source, executable, self.optimise)
+        return build(self.source, executable, self.optimise, not (self.optimise and self.is_bundled))
 
     def executable(self) -> Path:
         return self.compile(executable=True) / EXECUTABLE
@@ -81,11 +100,7 @@ def read_program(path: PathLike) -> Program:
     path = Path(path)
     if not path.is_file():
         raise InputError(f"There is no Stan file {path}.")
-    includes = [f"--include-paths={folder}" for folder in (path.parent, STAN_FOLDER)]
-    toolchain = get_toolchain()
-    # Formatting alone would let a type error through, to be reported at a line of the flat source.
-    toolchain.stanc(*includes, "--info", path.absolute())
-    source = toolchain.stanc(*includes, "--auto-format", "--canonicalize=includes", path.absolute())
+    source = flatten(path)
     program = parse_program(source)
     if path.parent != STAN_FOLDER and (slow := slow_matrices(source)):
         warnings.warn(
@@ -102,10 +117,10 @@ def parse_program(source: str) -> Program:
     """The program with this flat source, checked against the contract."""
     if "#include" in re.sub(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', "", source, flags=re.S):
         raise StanError("A flat Stan program cannot include other files.")
-    info = json.loads(get_toolchain().stanc("--info", "-", source=source))
+    info = describe(source)
     inputs, outputs = info["inputs"], info["generated quantities"]
     required_outputs = _REQUIRED_OUTPUTS + (_LOCATION_SCALE_OUTPUTS if "noise_cdf" in outputs else ())
-    required_data = _REQUIRED_DATA + (("G", "grid") if "noise_cdf" in outputs else ())
+    required_data = _REQUIRED_DATA + (("G", "grid") if outputs.keys() & {"noise_cdf", "part_cdf"} else ())
     missing = [
         f"data {names}" for names in required_data if not any(n in inputs for n in names.split(" or "))
     ]
@@ -114,14 +129,14 @@ def parse_program(source: str) -> Program:
         raise StanError(
             f"The Stan program breaks the contract (docs/stan-contract.md). It lacks: {'; '.join(missing)}."
         )
-    integers = frozenset(name for name, declared in inputs.items() if declared["type"] == "int")
-    return Program(source, frozenset(inputs), integers, frozenset(outputs))
+    declarations = {name: Declaration(about["type"], about["dimensions"]) for name, about in inputs.items()}
+    return Program(source, declarations, tuple(info["parameters"]), frozenset(outputs))
 
 
 @cache
 def slow_matrices(source: str) -> list[str]:
     """stanc's reasons for keeping matrices as arrays of structs. Empty if all have the fast layout."""
-    report = get_toolchain().stanc("--O1", "--debug-mem-patterns", f"--o={os.devnull}", "-", source=source)
+    report = memory_layouts(source)
     names = re.findall(r"^(?:array\[)?matrix\[.* (\w+): AoS$", report, re.M)
     causes = re.findall(r"SoA warning: (Function .*)", report)
     return [*causes, *(f"{name} is AoS" for name in names)] if names else []

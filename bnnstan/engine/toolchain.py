@@ -4,16 +4,19 @@ import asyncio
 import logging
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 
 from bnnstan.errors import StanError
-from bnnstan.files import cache_folder
+from bnnstan.files import cache_folder, require_writable_cache
 
 PINNED_VERSION = "2.39.0"
 OLDEST_VERSION = (2, 36)
@@ -46,43 +49,65 @@ class Toolchain:
             variables["CXX"] = compilers[0].name
         return variables
 
-    def stanc(self, *arguments: str | Path, source: str = "") -> str:
-        """stanc's output. Its complaint, with file and line, becomes the error."""
-        done = subprocess.run(
-            [self.cmdstan / "bin" / "stanc", *arguments],
-            input=source,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-        if done.returncode:
-            raise StanError(done.stderr.strip() or f"stanc ended with status {done.returncode}.")
-        return done.stdout
+    @property
+    def compiler(self) -> list[str]:
+        """The compiler's command, with any flags that CXX gives it."""
+        return shlex.split(self.environment.get("CXX", "")) or ["c++"]
+
+    @property
+    def stanc(self) -> Path:
+        return self.cmdstan / "bin" / "stanc"
+
+    def locate(self, tool: str) -> str | None:
+        return shutil.which(tool, path=self.environment.get("PATH"))
+
+    @property
+    def fault(self) -> str | None:
+        """Why programs cannot be built with it, if they cannot."""
+        if not (self._makefile.is_file() and os.access(self.stanc, os.X_OK)):
+            return "is not a built CmdStan"
+        if self.version < OLDEST_VERSION:
+            return f"is older than {'.'.join(map(str, OLDEST_VERSION))}"
+        for tool in (self.compiler[0], "make"):
+            if not self.locate(tool):
+                return f"needs {tool}, which is not on PATH"
+        return _stanc_fault(self.stanc)
+
+
+@cache
+def _stanc_fault(stanc: Path) -> str | None:
+    try:
+        subprocess.run([stanc, "--version"], capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return "has a stanc that does not run on this machine"
+    return None
 
 
 def find_toolchain() -> Toolchain | None:
-    """The user's CmdStan if it is recent enough, otherwise ours if it is installed."""
-    named = os.environ.get("CMDSTAN")
-    if named:
+    """The user's CmdStan if it can be used, otherwise ours if it is installed."""
+    if sys.platform == "win32":
+        raise StanError(
+            "bnnstan does not run on Windows itself. Install WSL (`wsl --install`) and use bnnstan inside it."
+        )
+    if named := os.environ.get("CMDSTAN"):
         toolchain = Toolchain(Path(named).resolve())
-        if not _is_usable(toolchain):
+        if fault := toolchain.fault:
             raise StanError(
-                f"CMDSTAN is {named}, which is not a built CmdStan {'.'.join(map(str, OLDEST_VERSION))} "
-                "or newer. Correct it, or unset it to let bnnstan install its own."
+                f"CMDSTAN is {named}, which {fault}. Correct that, or unset it to let bnnstan choose."
             )
         return toolchain
-    usual = [Toolchain(folder) for folder in (Path.home() / ".cmdstan").glob("cmdstan-*")]
-    newest = max(filter(_is_usable, usual), key=lambda toolchain: toolchain.version, default=None)
-    return newest or _installed()
+    usable = [toolchain for toolchain in usual_toolchains() if not toolchain.fault]
+    return max(usable, key=lambda toolchain: toolchain.version, default=None) or _installed()
+
+
+def usual_toolchains() -> list[Toolchain]:
+    """Those in the folder where cmdstanpy and cmdstanr install them, usable or not."""
+    folders = (Path.home() / ".cmdstan").glob("cmdstan-*")
+    return [Toolchain(folder) for folder in sorted(folders) if folder.is_dir()]
 
 
 def get_toolchain() -> Toolchain:
     return find_toolchain() or _install()
-
-
-def _is_usable(toolchain: Toolchain) -> bool:
-    built = (toolchain.cmdstan / "makefile").is_file() and any(toolchain.cmdstan.glob("bin/stanc*"))
-    return built and toolchain.version >= OLDEST_VERSION
 
 
 def _prefix() -> Path:
@@ -92,12 +117,12 @@ def _prefix() -> Path:
 def _installed() -> Toolchain | None:
     if not (_prefix() / "complete").exists():
         return None
-    return Toolchain(_prefix() / ("Library/bin/cmdstan" if os.name == "nt" else "bin/cmdstan"))
+    return Toolchain(_prefix() / "bin" / "cmdstan")
 
 
 def _install() -> Toolchain:
     prefix = _prefix()
-    prefix.parent.mkdir(parents=True, exist_ok=True)
+    require_writable_cache(prefix.parent)
     with FileLock(f"{prefix}.lock"):
         if not _installed():
             # Conda packages hold their own path, so they cannot be staged elsewhere and moved.

@@ -37,8 +37,20 @@ $(WORK)/tbb_%.o: $(TBB)/src/rml/client/%.cpp
 $(WORK)/tbb.o: $(TBB_OBJECTS)
 	$(CXX) -r -nostdlib -o $@ $^
 
+# CmdStan's archives of SUNDIALS, which the stiff solvers need, cannot be linked into a library.
+SUNDIALS_OBJECTS := $(patsubst $(SUNDIALS)/src/%,$(WORK)/sundials/%,\
+  $(sort $(SUNDIALS_CVODES) $(SUNDIALS_IDAS) $(SUNDIALS_KINSOL) $(SUNDIALS_NVECSERIAL)))
+
+$(SUNDIALS_OBJECTS): $(WORK)/sundials/%.o: $(SUNDIALS)/src/%.c
+	mkdir -p $(@D)
+	$(CXX) -c -x c -O1 -fPIC -w $(CPPFLAGS_SUNDIALS) $(INC_SUNDIALS) \
+	  -include $(SUNDIALS)/include/stan_sundials_printf_override.hpp -o $@ $<
+
+$(WORK)/sundials.o: $(SUNDIALS_OBJECTS)
+	$(CXX) -r -nostdlib -o $@ $^
+
 $(WORK)/model.o:
-	$(COMPILE) -include $(WORK)/bridge.hpp -x c++ -o $@ $(WORK)/model.hpp
+	$(COMPILE) $(MODEL_FLAGS) -include $(WORK)/bridge.hpp -include $(WORK)/program_base.hpp -x c++ -o $@ $(WORK)/model.hpp
 
 # CmdStan's own main.o is built without the CPU flags, and Eigen's memory
 # alignment must agree on both sides.
@@ -48,8 +60,8 @@ $(WORK)/main.o:
 # TBB comes first, so that it is initialised before Stan's objects that use it.
 LINK = $(LINK.cpp) -s -o $@ $(RUNTIME) $(filter-out $(RUNTIME),$^) $(LDLIBS) $(RUNTIME_FLAGS)
 
-$(WORK)/model.so: $(WORK)/model.o $(SUNDIALS_TARGETS) $(RUNTIME)
+$(WORK)/model.so: $(WORK)/model.o $(addprefix $(WORK)/,$(SOLVERS)) $(RUNTIME)
 	$(LINK) -shared
 
-$(WORK)/model.exe: $(WORK)/model.o $(WORK)/main.o $(SUNDIALS_TARGETS) $(RUNTIME)
+$(WORK)/model.exe: $(WORK)/model.o $(WORK)/main.o $(addprefix $(WORK)/,$(SOLVERS)) $(RUNTIME)
 	$(LINK)
