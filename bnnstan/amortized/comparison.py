@@ -19,7 +19,7 @@ from bnnstan.amortized.estimator import training_steps
 from bnnstan.amortized.simulator import Simulator
 from bnnstan.data import inputs
 from bnnstan.errors import InputError
-from bnnstan.estimators import options
+from bnnstan.estimators.fitting import draw_seed
 from bnnstan.files import PathLike
 from bnnstan.model.design import Design
 from bnnstan.posterior.predictive import tails_of
@@ -155,7 +155,7 @@ def train_comparison(
     A model is a Stan file that takes `y_raw`, or a pair of one and its data. The default ones are the sine
     curve with Gaussian, Student-t and input-dependent noise. The other arguments are those of `train`.
     """
-    steps, seed = training_steps(_STEPS, effort), options.draw_seed(random_state)
+    steps, seed = training_steps(_STEPS, effort), draw_seed(random_state)
     if len(models) < 2:
         raise InputError("A comparison needs at least two models.")
     pairs = [each if isinstance(each, tuple) else (each, None) for each in models.values()]

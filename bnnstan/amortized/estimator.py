@@ -17,10 +17,11 @@ from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.amortized.self_consistency import fit_semi_supervised
 from bnnstan.amortized.simulator import Simulator
 from bnnstan.errors import InputError
-from bnnstan.estimators import options
+from bnnstan.estimators.fitting import draw_seed
 from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import PathLike
 from bnnstan.model.design import Design
+from bnnstan.model.kinds import AMOUNT
 
 _STEPS, _RATE = 20_000, 0.003
 _KEPT_PRIOR_DRAWS = 1000
@@ -59,7 +60,7 @@ class Estimator:
         The draws are corrected by importance sampling, and a group that fails a check is refitted by NUTS.
         `refit=False` only marks it. `correct=False` keeps the network's own draws.
         """
-        return infer_each(self, X, y, groups, refit, correct, options.draw_seed(random_state), progress)
+        return infer_each(self, X, y, groups, refit, correct, draw_seed(random_state), progress)
 
     def calibration(self) -> pd.DataFrame:
         """Simulation-based calibration (Talts et al. 2018) of the uncorrected draws, on new simulations."""
@@ -83,8 +84,7 @@ class Estimator:
 
 
 def training_steps(usual: int, effort: float) -> int:
-    if not (isinstance(effort, Real) and 0 < effort < math.inf):
-        raise InputError(f"effort must be a positive number, not {effort!r}.")
+    AMOUNT.require("effort", effort)
     return max(20, math.ceil(usual * effort))
 
 
@@ -126,7 +126,7 @@ def train(
     `self_consistency` is the weight λ of the self-consistency loss on the real groups, and needs `y`.
     `effort` multiplies the steps.
     """
-    steps, seed = training_steps(_STEPS, effort), options.draw_seed(random_state)
+    steps, seed = training_steps(_STEPS, effort), draw_seed(random_state)
     if not (isinstance(self_consistency, Real) and 0 <= self_consistency < math.inf):
         raise InputError(f"self_consistency must be 0 or more, not {self_consistency!r}.")
     if self_consistency and y is None:

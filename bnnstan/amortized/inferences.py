@@ -16,13 +16,13 @@ from bnnstan.amortized.data_sets import sizes_of, split_table
 from bnnstan.data.inputs import Observations
 from bnnstan.engine.model import Model
 from bnnstan.errors import DataWarning, InputError, StanError
-from bnnstan.estimators import options
 from bnnstan.estimators.fitting import assemble
 from bnnstan.estimators.regressor import BNNRegressor, restore
-from bnnstan.execution.threads import Advance, map_threads
+from bnnstan.execution.threads import Advance, map_threads, thread_count
 from bnnstan.files import PathLike, write_whole
 from bnnstan.methods.common import Chain, Draws
 from bnnstan.model.design import Design
+from bnnstan.model.spec import Spec
 from bnnstan.posterior.diagnostics import convergence
 from bnnstan.posterior.predictive import tails_of
 from bnnstan.posterior.storage import netcdf_bytes
@@ -56,7 +56,7 @@ class Inferences(Mapping[Hashable, BNNRegressor]):
         draws, names = self.draws[place], [column.name for column in self.design.encoder.columns]
         parameters = {"method": "nuts", "stan_file": self.design.program}
         fit = assemble(
-            BNNRegressor("nuts", stan_file=self.design.program),
+            Spec("nuts", stan_file=self.design.program),
             self.design,
             draws,
             self.seed,
@@ -196,7 +196,7 @@ def infer_each(
         proposals = list(map(_Proposal, some, *proposed, p_values, rngs))
         with threadpool_limits(1):
             label = f"groups {start + 1} to {start + len(some)} of {len(sets)}"
-            draws += map_threads(work, proposals, options.workers(None), label, len(some), progress)
+            draws += map_threads(work, proposals, thread_count(None), label, len(some), progress)
     unmended = [each.used for each in draws if refit and each.used["failed"]]
     if doubtful := sum(not used.get("r_hat", np.inf) <= 1.05 for used in unmended):
         message = f"NUTS failed or did not converge on {doubtful} group(s); see the columns failed and r_hat."

@@ -13,15 +13,15 @@ from bnnstan.data.inputs import Observations
 from bnnstan.data.scaling import centre_and_spread
 from bnnstan.engine.model import Model
 from bnnstan.errors import InputError, StanError
-from bnnstan.estimators import options
-from bnnstan.estimators.fitting import prepare
-from bnnstan.estimators.regressor import BNNRegressor
+from bnnstan.execution.threads import thread_count
 from bnnstan.files import PathLike
 from bnnstan.methods import nuts
-from bnnstan.methods.common import Settings
 from bnnstan.model.consistency import check_consistency
 from bnnstan.model.design import Design
+from bnnstan.model.kinds import is_count
+from bnnstan.model.preparation import prepare
 from bnnstan.model.roles import is_weight
+from bnnstan.model.spec import Spec
 from bnnstan.posterior.diagnostics import convergence
 
 _PRIOR_DRAWS = 25_000
@@ -30,7 +30,7 @@ _SETS_PER_BINDING = 16
 
 
 def _sample_prior(model: Model, seed: int) -> np.ndarray:
-    settings = Settings(effort=0.02, warmup=500, draws=_PRIOR_DRAWS, workers=options.workers(None))
+    settings = nuts.Options(effort=0.02, warmup=500, draws=_PRIOR_DRAWS, workers=thread_count(None))
     advice = "Amortized inference simulates from the prior, so every parameter needs a proper one."
     try:
         positions = nuts.run(model, settings, seed).positions
@@ -61,13 +61,13 @@ class Simulator:
         sizes: tuple[int, int] | None,
         seed: int,
     ) -> "Simulator":
-        regressor = BNNRegressor("nuts", stan_file=stan_file, stan_data=stan_data)
-        design = prepare(regressor, inputs.as_table(X), y, None, warns=False)[0]
+        spec = Spec("nuts", stan_file=stan_file, stan_data=stan_data)
+        design = prepare(spec, inputs.as_table(X), y).design
         real = split_table(design, X, y, groups)[1]
         if sizes is None and groups is None:
             raise InputError("Give groups, or the smallest and largest data set as sizes.")
         sizes = sizes or (min(len(each.y) for each in real), max(len(each.y) for each in real))
-        if np.shape(sizes) != (2,) or not all(map(options.is_count, sizes)) or sizes[0] > sizes[1]:
+        if np.shape(sizes) != (2,) or not all(map(is_count, sizes)) or sizes[0] > sizes[1]:
             raise InputError(
                 f"sizes must be the smallest and largest number of rows, such as (20, 100), not {sizes!r}."
             )

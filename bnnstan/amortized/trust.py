@@ -12,7 +12,7 @@ from bnnstan.amortized.data_sets import nearest_in_size
 from bnnstan.amortized.networks import in_chunks
 from bnnstan.engine.model import Model
 from bnnstan.methods import nuts
-from bnnstan.methods.common import Draws, Settings
+from bnnstan.methods.common import Draws
 from bnnstan.methods.warm_start import ranked_optima
 
 SIMULATED_SETS = 9000
@@ -90,4 +90,6 @@ def refit(model: Model, candidates: list[np.ndarray], draws: int, seed: int) -> 
     with np.errstate(all="ignore"):
         optima = ranked_optima(model.gradient(), starts, np.full(model.dimension, True), lambda _: None)
     near_best = np.array([position for position, level in optima if level >= optima[0][1] - _START_GAP])
-    return nuts.run(model, Settings(chains=4, warmup=300, draws=draws // 4, max_depth=10), seed, near_best)
+    return nuts.run(
+        model, nuts.Options(chains=4, warmup=300, draws=draws // 4, max_depth=10), seed, near_best
+    )

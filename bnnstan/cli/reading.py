@@ -13,7 +13,6 @@ from bnnstan.data.encoder import Encoder
 from bnnstan.data.names import find_column
 from bnnstan.data.tables import Cells, read_cells, with_target
 from bnnstan.errors import InputError
-from bnnstan.estimators.options import check_options
 from bnnstan.files import require_new_output
 
 _KNOWN_SUFFIXES = {".nc", ".html", ".csv", ".tsv", ".xls", ".xlsx", ".ods", ".parquet", ".stan", ".json"}
@@ -51,7 +50,7 @@ def read_training(options: Namespace) -> tuple[bnnstan.BNNRegressor, pd.DataFram
     }
     model.set_params(**given | {"stan_data": options.stan_data and _stan_data(options.stan_data)})
     if options.command != "compare":
-        check_options(model)
+        model.to_spec()
     source = read_cells(options.data, options.sheet)
     text = source.table
     target, weights, group, time = (

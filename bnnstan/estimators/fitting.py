@@ -1,97 +1,83 @@
-"""The steps on either side of a method: from a table to a design, and from draws to a fit."""
+"""The one fitting function: from a spec and a table to a fit."""
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bnnstan import __version__
-from bnnstan.data import inputs
-from bnnstan.data.names import without_repeated_columns
-from bnnstan.data.scaling import rounding_error
-from bnnstan.engine.program import Program, read_program
+from bnnstan.data.inputs import Observations
 from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.errors import DataWarning
-from bnnstan.estimators import options
-from bnnstan.files import STAN_FOLDER, find_stan_file
+from bnnstan.methods import NEED_EXECUTABLE, run_method
 from bnnstan.methods.common import Draws
+from bnnstan.model import kinds
+from bnnstan.model.consistency import check_consistency
 from bnnstan.model.design import Design
-from bnnstan.model.outcome import Outcome
-from bnnstan.posterior.coefficients import require_linear_term
+from bnnstan.model.preparation import prepare, program_of
+from bnnstan.model.spec import Spec
+from bnnstan.posterior.coefficients import coefficient_draws
 from bnnstan.posterior.fit import Fit
-
-if TYPE_CHECKING:
-    from bnnstan.estimators.regressor import BNNRegressor
 
 # Training rows are kept up to this many values for each per-row group of the netCDF file.
 _KEPT_VALUES = 1_000_000
 
 
-def program_of(model: "BNNRegressor") -> Program:
-    if isinstance(model.stan_file, Program):
-        return model.stan_file
-    return read_program(
-        find_stan_file(model.stan_file) if model.stan_file else STAN_FOLDER / f"{model.likelihood}.stan"
-    )
+def draw_seed(random_state: Any) -> int:
+    """The seed to record. Without one, it is drawn afresh, so that any fit can be repeated."""
+    if random_state is not None:
+        kinds.SEED.require("random_state", random_state)
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return int(np.random.default_rng(random_state).integers(2**31))
 
 
-def prepare(
-    model: "BNNRegressor", table: pd.DataFrame, y: Any, sample_weight: Any, warns: bool = True
-) -> tuple[Design, inputs.Observations, inputs.Observations, list[str]]:
-    """The design, the rows as given, the rows to fit, and notes. Bad input is refused here."""
-    options.check_options(model)
-    name = "y" if getattr(y, "name", None) is None else str(y.name)
-    weights = inputs.as_weights(sample_weight, len(table))
-    values = np.ones(len(table)) if y is None else inputs.as_vector(y, len(table), "y")
-    if y is not None:
-        inputs.require_usable_target(values[weights > 0], name, model.log_target)
-    categorical = inputs.column_names(table, model.categorical)
-    is_network = options.hidden_widths(model.hidden, 1) != ()
-    encoder, observed, merged, notes = inputs.encode_training(table, values, weights, categorical, is_network)
-    linear, shared = (inputs.column_names(table, each) for each in (model.linear, model.keep_in_network))
-    encoder = encoder.with_linear(without_repeated_columns(table), linear, shared)
-    widths = options.hidden_widths(model.hidden, len(merged.y))
-    constants = options.stan_constants(model, encoder, widths)
-    program = program_of(model)
-    if y is None:
-        target = Outcome(name, 0.0, 1.0, model.log_target, 1.0)
-    else:
-        target = Outcome.fit(name, merged.y, model.log_target, standardise="y_raw" not in program.inputs)
-        notes += inputs.target_notes(observed.y, name)
-        if "noise_floor" not in (model.stan_data or {}):
-            # Otherwise the noise could shrink to a spike on each common value.
-            constants["noise_floor"] += rounding_error(target.encode(merged.y))
-    design = Design(program, constants, encoder, target)
-    empty = design.model()
-    program.select(empty.data(empty.rows))
-    if encoder.linear:
-        require_linear_term(design)
-    for note in notes if warns else ():
+def compile_program(spec: Spec) -> None:
+    program_of(spec).compile(executable=spec.method in NEED_EXECUTABLE)
+
+
+def fit_table(spec: Spec, table: pd.DataFrame, y: Any, sample_weight: Any = None) -> Fit:
+    prepared = prepare(spec, table, y, sample_weight)
+    for note in prepared.notes:
         warnings.warn(note, DataWarning, stacklevel=3)
-    return design, observed, merged, notes
+    design, seed = prepared.design, draw_seed(spec.random_state)
+    design.program.compile(executable=spec.method in NEED_EXECUTABLE)
+    model = design.model(prepared.merged)
+    if spec.stan_file is not None:
+        check_consistency(model)
+    draws = run_method(model, spec, seed)
+    for note in draws.notes:
+        warnings.warn(note, stacklevel=3)
+    fit = assemble(spec, design, draws, seed, prepared.observed, [*prepared.notes, *draws.notes])
+    if design.encoder.linear:
+        fit = replace(fit, coefficients=coefficient_draws(fit, prepared.merged))
+    return fit
+
+
+def fit_prior(spec: Spec, table: pd.DataFrame, y: Any) -> tuple[Fit, np.ndarray]:
+    """Draws from the prior, and the table's codes."""
+    prepared, seed = prepare(spec, table, y), draw_seed(spec.random_state)
+    draws = run_method(prepared.design.model(), Spec(n_jobs=spec.n_jobs, progress=spec.progress), seed)
+    return assemble(spec, prepared.design, draws, seed, prepared.observed, []), prepared.observed.codes
 
 
 def assemble(
-    model: "BNNRegressor",
-    design: Design,
-    draws: Draws,
-    seed: int,
-    observed: inputs.Observations,
-    notes: list[str],
+    spec: Spec, design: Design, draws: Draws, seed: int, observed: Observations, notes: list[str]
 ) -> Fit:
     positions = draws.positions
     chains, length, dimension = positions.shape
     pooled = design.model().constrain(positions.reshape(-1, dimension))
     parameters = {name: value.reshape(chains, length, *value.shape[1:]) for name, value in pooled.items()}
+    network = {"hidden": design.constants["width"], "prior": spec.prior}
     used = {
-        "method": model.method,
-        "likelihood": model.likelihood if model.stan_file is None else design.program.name,
-        **(
-            {"hidden": design.constants["width"], "prior": model.prior}
-            if "width" in design.program.inputs
-            else {}
-        ),
+        "method": spec.method,
+        "likelihood": spec.likelihood if spec.stan_file is None else design.program.name,
+        **(network if "width" in design.program.inputs else {}),
         "parameters": dimension,
         **draws.used,
         "seed": seed,

@@ -3,7 +3,7 @@
 import io
 import math
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,79 +15,22 @@ from sklearn.utils.validation import check_is_fitted
 
 from bnnstan.data import inputs
 from bnnstan.data.names import without_repeated_columns
-from bnnstan.engine.program import Program
 from bnnstan.errors import DataWarning, InputError
-from bnnstan.estimators import options
-from bnnstan.estimators.fitting import assemble, prepare, program_of
+from bnnstan.estimators.fitting import compile_program, fit_prior, fit_table
+from bnnstan.estimators.parameters import with_parameters
+from bnnstan.execution.threads import thread_count
 from bnnstan.files import PathLike, replacing
 from bnnstan.limits import STORED_VALUES, require_within
-from bnnstan.methods import METHODS, NEED_EXECUTABLE
-from bnnstan.methods.common import Settings
-from bnnstan.model.consistency import check_consistency
+from bnnstan.model.spec import Spec
 from bnnstan.posterior import coefficients, conformal, effects, scores, storage
 from bnnstan.posterior.diagnostics import Diagnostics, diagnose
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import Predictive
 
 
+@with_parameters()
 class BNNRegressor(RegressorMixin, BaseEstimator):
     """Bayesian neural-network regression on a Stan program. Every option has a default.
-
-    Parameters
-    ----------
-    method : "mclmc", "nuts", "hmc", "advi", "vi", "mle", "ensemble", "dropout", "ivon" or "subspace"
-    likelihood : "adaptive", "gaussian", "student_t" or "heteroscedastic"
-        "adaptive" learns whether the noise is heavy-tailed and whether it varies with the inputs.
-    hidden : "auto" or the widths of the hidden layers
-        "auto" grows with the number of rows; () is linear regression.
-    prior : "learned" or "isotropic"
-        A learned scale for each input and layer, or normal(0, prior_scale) on every weight.
-    prior_scale : float
-    nu : float or None
-        Fixes the degrees of freedom of "student_t".
-    effort : float
-        Multiplies the number of steps, and so the time.
-    chains, warmup, draws : int or None
-        None leaves them to the method. A chain is a sampler's chain, or one fit of a mixture.
-        `draws` is for each chain. For a method that only optimises, `warmup` is its iterations.
-    max_depth : int or None
-        NUTS's limit on tree depth.
-    step_size, leapfrog_steps : float, int or None
-        Static HMC's settings.
-    full_rank : bool
-        ADVI with a full covariance matrix.
-    minibatch : bool or None
-        Whether "mclmc" takes its gradients from one block of rows at a time. None decides by table size.
-    start : "adam", "vi" or None
-        Where a sampler starts: at a trained network (the default), or at a draw from a variational fit.
-    rank : int or None
-        For "vi", the rank of a correlated part. For "subspace", its dimension.
-    early_stopping : bool or None
-        Whether an optimiser holds rows out to decide when to stop. None decides by rows per weight.
-    dropout_rate : float or None
-    subspace, temperature : "pca" or "bezier", float or None
-        How "subspace" finds its directions, and what divides its log likelihood.
-    categorical : column names, or positions in an array
-        Columns to treat as categories whatever they hold.
-    linear : column names, or positions in an array
-        Columns that enter through a linear term, and not through the network. See `coefficients`.
-    keep_in_network : column names, or positions in an array
-        Linear columns that the network gets as well.
-    log_target : bool
-        Model log(y). Predictions and scores stay in y's own units.
-    stan_file : path or None
-        Your own Stan program, in place of `likelihood`.
-    stan_data : dict or None
-        Values for data that your program adds.
-    n_jobs : int or None
-        Threads. None uses all cores. It does not change the result.
-    threads_per_chain : int or None
-        None uses the threads that the chains leave idle. It does not change the result.
-    scheduler : address or None
-        A Dask scheduler to run the chains on. On the same CPU it does not change the result.
-    progress : bool or None
-        None shows progress bars on a terminal only.
-    random_state : int or None
 
     Attributes
     ----------
@@ -96,74 +39,9 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
     notes_ : list of what was done to the data, and of dropped chains.
     """
 
-    def __init__(
-        self,
-        method: str = "mclmc",
-        likelihood: str = "adaptive",
-        hidden: str | Sequence[int] = "auto",
-        *,
-        prior: str = "learned",
-        prior_scale: float = 1.0,
-        nu: float | None = None,
-        effort: float = 1.0,
-        chains: int | None = None,
-        warmup: int | None = None,
-        draws: int | None = None,
-        max_depth: int | None = None,
-        step_size: float | None = None,
-        leapfrog_steps: int | None = None,
-        full_rank: bool = False,
-        minibatch: bool | None = None,
-        start: str | None = None,
-        rank: int | None = None,
-        early_stopping: bool | None = None,
-        dropout_rate: float | None = None,
-        subspace: str | None = None,
-        temperature: float | None = None,
-        categorical: Sequence[Hashable] = (),
-        linear: Sequence[Hashable] = (),
-        keep_in_network: Sequence[Hashable] = (),
-        log_target: bool = False,
-        stan_file: PathLike | Program | None = None,
-        stan_data: Mapping[str, Any] | None = None,
-        n_jobs: int | None = None,
-        threads_per_chain: int | None = None,
-        scheduler: str | None = None,
-        progress: bool | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.method = method
-        self.likelihood = likelihood
-        self.hidden = hidden
-        self.prior = prior
-        self.prior_scale = prior_scale
-        self.nu = nu
-        self.effort = effort
-        self.chains = chains
-        self.warmup = warmup
-        self.draws = draws
-        self.max_depth = max_depth
-        self.step_size = step_size
-        self.leapfrog_steps = leapfrog_steps
-        self.full_rank = full_rank
-        self.minibatch = minibatch
-        self.start = start
-        self.rank = rank
-        self.early_stopping = early_stopping
-        self.dropout_rate = dropout_rate
-        self.subspace = subspace
-        self.temperature = temperature
-        self.categorical = categorical
-        self.linear = linear
-        self.keep_in_network = keep_in_network
-        self.log_target = log_target
-        self.stan_file = stan_file
-        self.stan_data = stan_data
-        self.n_jobs = n_jobs
-        self.threads_per_chain = threads_per_chain
-        self.scheduler = scheduler
-        self.progress = progress
-        self.random_state = random_state
+    def to_spec(self) -> Spec:
+        """The options, checked."""
+        return Spec(**self.get_params())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -172,8 +50,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
 
     def compile(self) -> Self:
         """Build the Stan program now. Otherwise the first `fit` does."""
-        options.check_options(self)
-        program_of(self).compile(executable=self.method in NEED_EXECUTABLE)
+        compile_program(self.to_spec())
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -181,19 +58,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         if y is None:
             raise InputError("BNNRegressor requires y to be passed, but the target y is None.")
         table = inputs.as_table(X)
-        design, observed, merged, notes = prepare(self, table, y, sample_weight)
-        design.program.compile(executable=self.method in NEED_EXECUTABLE)
-        model = design.model(merged)
-        if self.stan_file is not None:
-            check_consistency(model)
-        seed = options.draw_seed(self.random_state)
-        draws = METHODS[self.method](model, options.method_settings(self), seed)
-        for note in draws.notes:
-            warnings.warn(note, stacklevel=2)
-        fit = assemble(self, design, draws, seed, observed, [*notes, *draws.notes])
-        if design.encoder.linear:
-            fit = replace(fit, coefficients=coefficients.coefficient_draws(fit, merged))
-        self.fit_ = fit
+        self.fit_ = fit_table(self.to_spec(), table, y, sample_weight)
         self._remember_inputs(list(table.columns), inputs.has_names(X))
         return self
 
@@ -206,7 +71,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
             conformal.require_unseen(self.fit_.training, self.fit_.training_rows, codes, values)
         if len(values) < 19:
             warnings.warn(f"With {len(values)} rows, 95% intervals are infinite.", DataWarning, stacklevel=2)
-        residuals = Predictive(self.fit_, codes, options.workers(self.n_jobs)).scaled_residuals(values)
+        residuals = Predictive(self.fit_, codes, thread_count(self.n_jobs)).scaled_residuals(values)
         used = self.fit_.used | {"conformal_rows": len(values)}
         self.fit_ = replace(self.fit_, conformal_scores=np.sort(residuals), used=used)
         return self
@@ -219,7 +84,7 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
         """Columns are matched by name if both tables have names, and by position otherwise."""
         index = X.index if isinstance(X, pd.DataFrame) else None
         codes = self._codes(X)
-        return Predictive(self.fit_, codes, options.workers(self.n_jobs), index)
+        return Predictive(self.fit_, codes, thread_count(self.n_jobs), index)
 
     def scores(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
         """MSE, RMSE, NLL, CRPS, and the coverage and width of 50 to 95% intervals."""
@@ -256,12 +121,8 @@ class BNNRegressor(RegressorMixin, BaseEstimator):
 
         `y` only sets the units; without it they are standard deviations of the target.
         """
-        table = inputs.as_table(X)
-        design, observed, _, _ = prepare(self, table, y, None)
-        seed = options.draw_seed(self.random_state)
-        settings = Settings(workers=options.workers(self.n_jobs), progress=self.progress)
-        fit = assemble(self, design, METHODS["mclmc"](design.model(), settings, seed), seed, observed, [])
-        return Predictive(fit, observed.codes).sample(size, seed)
+        fit, codes = fit_prior(self.to_spec(), inputs.as_table(X), y)
+        return Predictive(fit, codes).sample(size, fit.used["seed"])
 
     def save(
         self, path: PathLike, training_data: bool = True, predict: Any = None, level: float = 0.95
@@ -368,7 +229,7 @@ def restore(fit: Fit, saved: dict[str, Any]) -> BNNRegressor:
         name: tuple(value) if isinstance(value, list) else value
         for name, value in saved["parameters"].items()
     }
-    model = BNNRegressor(**parameters).set_params(n_jobs=None, threads_per_chain=None)
+    model = BNNRegressor(**parameters).set_params(n_jobs=None, threads_per_chain=None, scheduler=None)
     if model.stan_file is not None:
         # A refit must use the saved program, not whatever file now has its name.
         model.stan_file = fit.design.program

@@ -14,6 +14,16 @@ Result = TypeVar("Result")
 Advance = Callable[[int], None]
 
 
+def thread_count(n_jobs: int | None) -> int:
+    """As in scikit-learn, a negative number counts back from all cores. None is all of them too."""
+    if n_jobs and n_jobs > 0:
+        return n_jobs
+    # It knows of containers' limits, but is slow to import.
+    from joblib import cpu_count
+
+    return max(1, cpu_count() + 1 + (n_jobs or -1))
+
+
 def progress_bar(label: str, steps: int, progress: bool | None) -> tqdm:
     """`progress=None` shows the bar on a terminal only."""
     return tqdm(total=steps, desc=label, leave=False, disable=None if progress is None else not progress)

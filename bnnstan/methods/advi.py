@@ -1,5 +1,7 @@
 """CmdStan's automatic differentiation variational inference (Kucukelbir et al. 2017)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from bnnstan.engine.cmdstan import open_cmdstan
@@ -31,7 +33,12 @@ def _units(model: Model, position: np.ndarray, rng: np.random.Generator) -> np.n
     return units
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
+@dataclass(frozen=True)
+class Options(Settings):
+    full_rank: bool = False
+
+
+def run(model: Model, settings: Options, seed: int) -> Draws:
     chains = settings.chains or 4
     iterations = settings.warmup or settings.scaled(10_000, least=_ELBO_POINTS)
     family = "fullrank" if settings.full_rank else "meanfield"

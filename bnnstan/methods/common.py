@@ -17,23 +17,12 @@ _INDEPENDENT_DRAWS = 400
 
 @dataclass(frozen=True)
 class Settings:
-    """None leaves a choice to the method."""
+    """What every method takes. Each adds its own in a subclass named Options. None leaves a choice open."""
 
     effort: float = 1.0
     chains: int | None = None
     warmup: int | None = None
     draws: int | None = None
-    max_depth: int | None = None
-    step_size: float | None = None
-    leapfrog_steps: int | None = None
-    full_rank: bool = False
-    minibatch: bool | None = None
-    early_stopping: bool | None = None
-    start: str | None = None
-    rank: int | None = None
-    dropout_rate: float | None = None
-    subspace: str | None = None
-    temperature: float | None = None
     scheduler: str | None = None
     workers: int = 1
     threads_per_chain: int | None = None

@@ -1,6 +1,7 @@
 """Monte Carlo dropout (Gal and Ghahramani 2016). Dropping a unit zeroes a row of the next weight matrix,
 so the Stan program needs no change."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from bnnstan.methods.common import Chain, Draws, Settings, run_approximation
 from bnnstan.methods.early_stopping import Referee, train_network
 from bnnstan.methods.optimiser import step_count
 
-_STEPS, _RATE = 7000, 0.002
+_STEPS = 7000
 # The masks' noise shortens Adam's steps, so they start longer.
 _RATE_SHARE = 1.2
 
@@ -51,8 +52,14 @@ class Masks:
         return masked
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
-    rate = _RATE if settings.dropout_rate is None else settings.dropout_rate
+@dataclass(frozen=True)
+class Options(Settings):
+    early_stopping: bool | None = None
+    dropout_rate: float = 0.002
+
+
+def run(model: Model, settings: Options, seed: int) -> Draws:
+    rate = settings.dropout_rate
     steps, masks = step_count(model, settings, _STEPS), Masks(model, rate)
 
     def network(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:

@@ -1,5 +1,7 @@
 """Deep ensembles (Lakshminarayanan et al. 2017): an equal mixture of independently started optima."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from bnnstan.engine.model import Model
@@ -11,7 +13,12 @@ from bnnstan.methods.optimiser import step_count
 _STEPS = 2500
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
+@dataclass(frozen=True)
+class Options(Settings):
+    early_stopping: bool | None = None
+
+
+def run(model: Model, settings: Options, seed: int) -> Draws:
     steps = step_count(model, settings, _STEPS)
 
     def member(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:

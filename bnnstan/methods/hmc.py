@@ -5,6 +5,7 @@ The step size and metric are therefore tuned by NUTS, whose depth limit bounds t
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,15 +20,22 @@ from bnnstan.methods.settling import settled_start
 _STEP_MARGIN = 0.8
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
+@dataclass(frozen=True)
+class Options(Settings):
+    start: str = "adam"
+    step_size: float | None = None
+    leapfrog_steps: int = 200
+
+
+def run(model: Model, settings: Options, seed: int) -> Draws:
     chains = settings.chains or 4
     warmup = settings.warmup or settings.scaled(150)
     draws = settings.draws or settings.scaled(150)
-    leapfrog_steps = settings.leapfrog_steps or 200
+    leapfrog_steps = settings.leapfrog_steps
     tuning_depth = max(3, round(math.log2(leapfrog_steps)))
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start, units = settled_start(model, settings, settings.threads(chains), rng, advance)
+        start, units = settled_start(model, settings, settings.threads(chains), rng, advance, settings.start)
         with open_cmdstan(model, settings.threads(chains)) as cmdstan:
             tuned = cmdstan.run(nuts_arguments(model, warmup, 1, tuning_depth), start, rng, advance, units)
             tuned_size, metric_file = tuned.tuning()

@@ -4,6 +4,7 @@ The Stan density already holds the prior and sums over rows, so the paper's λ(h
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -52,7 +53,12 @@ def _draw(state: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray
     return mean + rng.standard_normal((count, len(mean))) / np.sqrt(precision)
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
+@dataclass(frozen=True)
+class Options(Settings):
+    early_stopping: bool | None = None
+
+
+def run(model: Model, settings: Options, seed: int) -> Draws:
     steps, units = step_count(model, settings, _STEPS), natural_units(model)
     first = math.ceil(_START_SHARE * steps)
     rest = max(1, steps - first)

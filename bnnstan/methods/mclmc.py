@@ -27,6 +27,12 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
+class Options(Settings):
+    start: str = "adam"
+    minibatch: bool | None = None
+
+
+@dataclass(frozen=True)
 class _Plan:
     """The steps of one chain."""
 
@@ -56,7 +62,7 @@ def find_stuck(chains: list[Chain], rows: int, thinning: int) -> dict[int, str]:
 
 def _start(
     model: Model,
-    settings: Settings,
+    settings: Options,
     steps: int,
     is_minibatch: bool,
     rng: np.random.Generator,
@@ -96,7 +102,7 @@ def _minibatch_chain(
     return chain
 
 
-def _make_plan(model: Model, settings: Settings, chains: int, is_minibatch: bool) -> _Plan:
+def _make_plan(model: Model, settings: Options, chains: int, is_minibatch: bool) -> _Plan:
     blocks = model.block_count
     if is_minibatch:
         start = _MINIBATCH_START * math.sqrt(max(1, blocks / 80))
@@ -112,7 +118,7 @@ def _make_plan(model: Model, settings: Settings, chains: int, is_minibatch: bool
     return _Plan(settings.scaled(start), warmup, draws, math.ceil(sampling / draws))
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
+def run(model: Model, settings: Options, seed: int) -> Draws:
     if model.dimension < 2:
         raise StanError("mclmc needs at least two parameters. Use nuts for this program.")
     is_minibatch = count(model.rows) > _MINIBATCH_ROWS if settings.minibatch is None else settings.minibatch

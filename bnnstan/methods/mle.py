@@ -1,6 +1,6 @@
 """Maximum likelihood: one network and no prior. It is the ANN-MLE of Hosseini and Karimi (2026)."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,12 @@ from bnnstan.methods.optimiser import step_count
 _STEPS = 4000
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
+@dataclass(frozen=True)
+class Options(Settings):
+    early_stopping: bool | None = None
+
+
+def run(model: Model, settings: Options, seed: int) -> Draws:
     steps = step_count(model, settings, _STEPS)
 
     def without_prior(posterior: Gradient) -> Gradient:

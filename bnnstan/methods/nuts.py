@@ -1,5 +1,7 @@
 """CmdStan's No-U-Turn sampler (Hoffman and Gelman 2014)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from bnnstan.engine.cmdstan import open_cmdstan
@@ -27,17 +29,25 @@ def nuts_arguments(model: Model, warmup: int, draws: int, max_depth: int) -> lis
     ]
 
 
-def run(model: Model, settings: Settings, seed: int, starts: np.ndarray | None = None) -> Draws:
+@dataclass(frozen=True)
+class Options(Settings):
+    start: str = "adam"
+    max_depth: int = 8
+    """On a network nearly every trajectory reaches the limit, so the depth sets the cost."""
+
+
+def run(model: Model, settings: Options, seed: int, starts: np.ndarray | None = None) -> Draws:
     """With `starts`, each chain begins at one of its rows, and skips the warm start."""
     chains = settings.chains or 4
     warmup = settings.warmup or settings.scaled(150)
     draws = settings.draws or settings.scaled(150)
-    # On a network nearly every trajectory reaches the limit, so the depth sets the cost.
-    max_depth = settings.max_depth or 8
+    max_depth = settings.max_depth
 
     def chain(rng: np.random.Generator, advance: Advance) -> Chain:
         if starts is None:
-            start, units = settled_start(model, settings, settings.threads(chains), rng, advance)
+            start, units = settled_start(
+                model, settings, settings.threads(chains), rng, advance, settings.start
+            )
         else:
             start, units = rng.choice(starts), None
         with open_cmdstan(model, settings.threads(chains)) as cmdstan:

@@ -64,10 +64,15 @@ def settle(
 
 
 def settled_start(
-    model: Model, settings: Settings, threads: int, rng: np.random.Generator, advance: Advance
+    model: Model,
+    settings: Settings,
+    threads: int,
+    rng: np.random.Generator,
+    advance: Advance,
+    kind: str = "adam",
 ) -> tuple[np.ndarray, np.ndarray]:
     """A start for CmdStan's methods, and each coordinate's scale there. Progress bars do not count this."""
-    if settings.start == "vi":
+    if kind == "vi":
         return variational_start(model, settings, rng, advance)
     start = warm_start(model, settings.scaled(3000), rng, lambda _: advance(0))
     if model.dimension < 2:

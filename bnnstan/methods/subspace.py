@@ -4,7 +4,7 @@ The density is the program's own on that subspace. Parameters outside the networ
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.stats import binom
@@ -22,7 +22,14 @@ from bnnstan.methods.warm_start import learning_rates
 from bnnstan.model.roles import is_prior_scale, is_weight, shapes_noise, sizes_noise
 
 _TRAINING_STEPS, _WARMUP_STEPS, _SAMPLING_STEPS = 2500, 500, 1000
-_RANK = 10
+
+
+@dataclass(frozen=True)
+class Options(Settings):
+    early_stopping: bool | None = None
+    subspace: str = "pca"
+    rank: int = 10
+    temperature: float = 1.0
 
 
 def _principal_directions(offsets: np.ndarray, rank: int) -> np.ndarray:
@@ -59,14 +66,14 @@ def sample_subspace(
     model: Model,
     origin: np.ndarray,
     basis: np.ndarray,
-    settings: Settings,
+    settings: Options,
     lengths: tuple[int, int, int],
     rng: np.random.Generator,
     advance: Advance,
 ) -> Chain:
     """`lengths` are the warm-up, the draws and the thinning."""
     warmup, draws, thinning = lengths
-    weight = model.data(model.rows)["likelihood_weight"] / (settings.temperature or 1)
+    weight = model.data(model.rows)["likelihood_weight"] / settings.temperature
     tempered = replace(model, constants={**model.constants, "likelihood_weight": weight})
     gradient, start = restricted(tempered.gradient(), origin, basis), np.zeros(len(basis))
     if len(basis) < 2:
@@ -76,11 +83,11 @@ def sample_subspace(
     return replace(chain, positions=origin + chain.positions @ basis)
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
+def run(model: Model, settings: Options, seed: int) -> Draws:
     confined = is_weight(model) & (model.coordinates != "b_out")
     if not confined.any():
         raise StanError("subspace needs weights named W_*, and this program has none. Use nuts.")
-    chains, rank, kind = settings.chains or 4, settings.rank or _RANK, settings.subspace or "pca"
+    chains, rank, kind = settings.chains or 4, settings.rank, settings.subspace
     training = step_count(model, replace(settings, warmup=None), _TRAINING_STEPS)
     share, draws = share_of_steps(model), settings.independent_draws(chains)
     warmup = settings.warmup or settings.scaled(_WARMUP_STEPS * share, least=100)
@@ -104,4 +111,4 @@ def run(model: Model, settings: Settings, seed: int) -> Draws:
 
     results = run_chains(chain, chains, training + warmup + draws * thinning, "subspace", settings, seed)
     used = {"chains": chains, "warmup": warmup, "draws": draws, "subspace": kind, "rank": rank}
-    return Draws(results, used | {"temperature": settings.temperature or 1.0})
+    return Draws(results, used | {"temperature": settings.temperature})

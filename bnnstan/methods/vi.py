@@ -90,8 +90,14 @@ def variational_start(
     return fitted.draw(1, rng)[0], np.logaddexp(0, fitted.rho)
 
 
-def run(model: Model, settings: Settings, seed: int) -> Draws:
-    steps, rank = step_count(model, settings, _STEPS), min(settings.rank or 0, model.dimension)
+@dataclass(frozen=True)
+class Options(Settings):
+    early_stopping: bool | None = None
+    rank: int = 0
+
+
+def run(model: Model, settings: Options, seed: int) -> Draws:
+    steps, rank = step_count(model, settings, _STEPS), min(settings.rank, model.dimension)
 
     def fit(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:
         referee = Referee(model, settings.early_stopping, False, rng)

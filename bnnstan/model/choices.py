@@ -1,4 +1,4 @@
-"""The valid names of options. It imports nothing, so that `--help` can list them at once."""
+"""The valid names of options."""
 
 METHODS = ("mclmc", "nuts", "hmc", "advi", "vi", "mle", "ensemble", "dropout", "ivon", "subspace")
 COMPARED_METHODS = ("mclmc", "ensemble", "dropout", "ivon")
@@ -6,3 +6,4 @@ SUBSPACES = ("pca", "bezier")
 STARTS = ("adam", "vi")
 LIKELIHOODS = ("adaptive", "gaussian", "student_t", "heteroscedastic")
 PRIORS = ("learned", "isotropic")
+OUTCOMES = ("auto", "real", "positive", "count", "ordinal", "class")

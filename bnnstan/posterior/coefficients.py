@@ -5,20 +5,11 @@ import pandas as pd
 
 from bnnstan.data.inputs import Observations
 from bnnstan.errors import InputError
-from bnnstan.model.design import Design
 from bnnstan.posterior.diagnostics import convergence
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import tails_of
 
 _BATCH_ROWS = 500
-
-
-def require_linear_term(design: Design) -> None:
-    shape = design.model().shapes.get("beta") if "X_linear" in design.program.inputs else None
-    if shape != (design.constants["P"],):
-        raise InputError("Linear columns need a Stan program with the data X_linear and a vector[P] beta.")
-    if design.encoder.is_shared.any() and not design.program.is_location_scale:
-        raise InputError("keep_in_network needs a Stan program that generates a location.")
 
 
 def _network_slopes(fit: Fit, observed: Observations) -> np.ndarray:

@@ -14,11 +14,12 @@ from bnnstan.data import inputs
 from bnnstan.data.encoder import choose_columns
 from bnnstan.data.names import without_repeated_columns
 from bnnstan.errors import InputError
-from bnnstan.estimators.fitting import prepare
-from bnnstan.estimators.options import check_options, draw_seed, foreign_settings
+from bnnstan.estimators.fitting import draw_seed
 from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import PathLike
 from bnnstan.model.choices import COMPARED_METHODS
+from bnnstan.model.preparation import prepare
+from bnnstan.model.spec import foreign_settings
 from bnnstan.studies.folds import make_folds
 from bnnstan.studies.runner import Job, run_jobs
 from bnnstan.studies.split import Split
@@ -44,7 +45,7 @@ def _baseline(model: BNNRegressor) -> BNNRegressor:
 def _jobs(models: dict[str, BNNRegressor], X: Any, y: Any, sample_weight: Any, *folding: Any) -> list[Job]:
     """Each model, then the baseline, on each fold. All share the first one's seed."""
     for model in models.values():
-        check_options(model)
+        model.to_spec()
     first, table = next(iter(models.values())), inputs.as_table(X)
     target = pd.Series(inputs.as_vector(y, len(table), "y"), name=getattr(y, "name", None))
     weights = inputs.as_weights(sample_weight, len(table))
@@ -56,7 +57,7 @@ def _jobs(models: dict[str, BNNRegressor], X: Any, y: Any, sample_weight: Any, *
 
     for model in models.values():
         # Bad input is refused now, and not reported as a failure of every fold.
-        prepare(model, table, target, weights, warns=False)
+        prepare(model.to_spec(), table, target, weights)
 
     def split(train: np.ndarray, test: np.ndarray) -> Split:
         fitted, tested = (table.iloc[train], target.iloc[train]), (table.iloc[test], target.iloc[test])
@@ -115,11 +116,11 @@ def compare(
         raise InputError("A Stan file has its own likelihood, so likelihoods cannot be compared.")
     if not methods or isinstance(methods, str) or isinstance(likelihoods, str):
         raise InputError('methods and likelihoods must be lists, such as ["mclmc", "ensemble"].')
-    if unused := set.intersection(*(set(foreign_settings(model, method)) for method in methods)):
+    if unused := set.intersection(*(set(foreign_settings(model.get_params(), method)) for method in methods)):
         raise InputError(f"None of the compared methods has the setting {min(unused)}.")
     models, defaults = {}, BNNRegressor().get_params()
     for method, likelihood in itertools.product(methods, likelihoods or [model.likelihood]):
-        reset = {name: defaults[name] for name in foreign_settings(model, method)}
+        reset = {name: defaults[name] for name in foreign_settings(model.get_params(), method)}
         if likelihoods and likelihood != "student_t":
             reset["nu"] = None
         name = f"{method}/{likelihood}" if likelihoods else method

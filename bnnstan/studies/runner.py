@@ -19,11 +19,11 @@ from sklearn.base import clone
 
 from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.errors import BnnstanError
-from bnnstan.estimators.fitting import program_of
-from bnnstan.estimators.options import check_options, workers
 from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.execution.cluster import code_digest, on_dask, on_processes
+from bnnstan.execution.threads import thread_count
 from bnnstan.files import write_whole
+from bnnstan.model.preparation import program_of
 from bnnstan.posterior.storage import plain
 from bnnstan.studies.split import Split
 
@@ -139,18 +139,16 @@ def run_jobs(
     stops_on_error: bool = False,
 ) -> pd.DataFrame:
     """A row for each job. One that fails has its message under `error`, and is tried again next time."""
-    for job in jobs:
-        check_options(job.model)
     # Read once, so that an edit in mid-run cannot mix two programs.
-    programs = {job.model.stan_file: job.model for job in jobs}
-    sources = {file: file and program_of(model) for file, model in programs.items()}
+    programs = {job.model.stan_file: job.model.to_spec() for job in jobs}
+    sources = {file: file and program_of(spec) for file, spec in programs.items()}
     finished, rows, said, code = _Store(store), {}, set(), code_digest()
 
     def task_of(job: Job, threads: int = 1) -> _Task:
         model = clone(job.model).set_params(
             stan_file=sources[job.model.stan_file], n_jobs=threads, scheduler=None
         )
-        if threads < workers(n_jobs):
+        if threads < thread_count(n_jobs):
             model.set_params(progress=False)
         return _Task(model, job.split(), job.diagnoses, job.saves_to is not None, code)
 
@@ -178,8 +176,8 @@ def run_jobs(
     elif store and any(store.glob("*.json")):
         _log.info("The fits in %s had other rows, options or code, so none is reused", store)
     left = [number for number in range(len(jobs)) if number not in rows]
-    processes = max(1, min(workers(n_jobs), len(left) // _FITS_PER_PROCESS))
-    tasks = (task_of(jobs[number], 1 if scheduler else workers(n_jobs) // processes) for number in left)
+    processes = max(1, min(thread_count(n_jobs), len(left) // _FITS_PER_PROCESS))
+    tasks = (task_of(jobs[number], 1 if scheduler else thread_count(n_jobs) // processes) for number in left)
     run: Callable[..., Iterator[tuple[int, _Outcome]]] = (
         partial(on_dask, address=scheduler) if scheduler else partial(on_processes, count=processes)
     )

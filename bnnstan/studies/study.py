@@ -10,14 +10,15 @@ from typing import Any
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
-from bnnstan import BNNRegressor, data
+from bnnstan import data
 from bnnstan.data.names import find_column
 from bnnstan.data.simulations import SIMULATIONS, simulate
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import InputError, require_choice
-from bnnstan.estimators.options import check_options, is_count
+from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import STUDY_FOLDER, find_stan_file
 from bnnstan.model.choices import METHODS
+from bnnstan.model.kinds import AMOUNT, is_count
 from bnnstan.studies.runner import Job
 from bnnstan.studies.split import Split
 
@@ -67,8 +68,7 @@ class Study:
             raise InputError("A file needs a target.")
         if self.simulation:
             require_choice("simulation", self.simulation, SIMULATIONS)
-        if not 0 < self.effort < math.inf:
-            raise InputError(f"effort must be a positive number, not {self.effort}.")
+        AMOUNT.require("effort", self.effort)
         if not 0 < self.test_share < 1:
             raise InputError(f"test_share must be between 0 and 1, not {self.test_share}.")
         for name, number in (("replications", self.replications), ("rows", self.rows)):
@@ -117,7 +117,7 @@ class Study:
         model = BNNRegressor(
             **options, stan_file=find_stan_file(program, self.path.parent) if program else None
         )
-        check_options(model)
+        model.to_spec()
         for length in ("warmup", "draws"):
             if length in options:
                 model.set_params(
