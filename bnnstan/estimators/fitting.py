@@ -41,8 +41,11 @@ def compile_program(spec: Spec) -> None:
     program_of(spec).compile(executable=spec.method in NEED_EXECUTABLE)
 
 
-def fit_table(spec: Spec, table: pd.DataFrame, y: Any, sample_weight: Any = None) -> Fit:
-    prepared = prepare(spec, table, y, sample_weight)
+def fit_table(
+    spec: Spec, table: pd.DataFrame, y: Any, sample_weight: Any = None, whole: Design | None = None
+) -> Fit:
+    """`whole` is the design of the table that these rows are a fold of."""
+    prepared = prepare(spec, table, y, sample_weight, whole)
     for note in prepared.notes:
         warnings.warn(note, DataWarning, stacklevel=3)
     design, seed = prepared.design, draw_seed(spec.random_state)
@@ -76,7 +79,7 @@ def assemble(
     network = {"hidden": design.constants["width"], "prior": spec.prior}
     used = {
         "method": spec.method,
-        "likelihood": spec.likelihood if spec.stan_file is None else design.program.name,
+        "likelihood": spec.program_name if spec.stan_file is None else design.program.name,
         **(network if "width" in design.program.inputs else {}),
         "parameters": dimension,
         **draws.used,

@@ -1,6 +1,6 @@
 """A Stan program, and how a table becomes its data."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from bnnstan.data.inputs import Observations
 from bnnstan.engine.model import Model
 from bnnstan.engine.program import Program, parse_program
 from bnnstan.model.outcome import Outcome
+from bnnstan.model.user_data import passed_rows
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,27 @@ class Design:
     constants: dict[str, Any]
     encoder: Encoder
     target: Outcome
+    stan_columns: dict[str, str] = field(default_factory=dict)
+    """From the name of per-row Stan data to the column that holds it."""
 
     def describe(self) -> dict[str, Any]:
         """All but the program, for JSON."""
-        return {"constants": self.constants, "encoder": asdict(self.encoder), "target": asdict(self.target)}
+        return {
+            "constants": self.constants,
+            "encoder": asdict(self.encoder),
+            "target": asdict(self.target),
+            "stan_columns": self.stan_columns,
+        }
 
     @classmethod
     def restore(cls, saved: dict[str, Any], source: str, name: str) -> "Design":
         program = replace(parse_program(source), name=name)
         return cls(
-            program, saved["constants"], Encoder.from_dict(saved["encoder"]), Outcome(**saved["target"])
+            program,
+            saved["constants"],
+            Encoder.from_dict(saved["encoder"]),
+            Outcome(**saved["target"]),
+            saved.get("stan_columns", {}),
         )
 
     def rows(
@@ -46,7 +58,7 @@ class Design:
             rows["X"] = self.encoder.features(codes)
         if "X_raw" in self.program.inputs:
             rows["X_raw"] = self.encoder.raw_features(codes)
-        return rows
+        return rows | passed_rows(self.program, self.encoder, self.stan_columns, codes)
 
     def model(self, observed: Observations | None = None) -> Model:
         if observed is None:

@@ -1,6 +1,5 @@
 """From a spec and a table to a design and its rows. Bad input is refused here, before any compile."""
 
-import difflib
 import itertools
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +11,14 @@ from bnnstan import limits
 from bnnstan.data import inputs
 from bnnstan.data.encoder import Encoder
 from bnnstan.data.names import without_repeated_columns
-from bnnstan.data.scaling import rounding_error
 from bnnstan.engine.program import Program, read_program
 from bnnstan.errors import InputError
 from bnnstan.files import STAN_FOLDER, find_stan_file
+from bnnstan.model.assignment import assign_columns
 from bnnstan.model.design import Design
-from bnnstan.model.outcome import Outcome
 from bnnstan.model.spec import Spec
+from bnnstan.model.target import read_target
+from bnnstan.model.user_data import user_constants
 
 # Of the target's sd. Without a floor, noise-free data would drive the step size to zero.
 _NOISE_FLOOR = 1e-3
@@ -38,34 +38,12 @@ def program_of(spec: Spec) -> Program:
     if isinstance(spec.stan_file, Program):
         return spec.stan_file
     return read_program(
-        find_stan_file(spec.stan_file) if spec.stan_file else STAN_FOLDER / f"{spec.likelihood}.stan"
+        find_stan_file(spec.stan_file) if spec.stan_file else STAN_FOLDER / f"{spec.program_name}.stan"
     )
 
 
 def default_hidden(rows: int) -> tuple[int, ...]:
     return (20, 20) if rows < 4000 else (32, 32) if rows < 20_000 else (48, 48)
-
-
-def _require_declared(program: Program, option: str, name: str) -> None:
-    if name not in program.inputs:
-        close = difflib.get_close_matches(str(name), program.inputs, 1)
-        advice = f" Did you mean {close[0]!r}?" if close else ""
-        raise InputError(f"{option} names {name!r}, but {program.name} declares no such data.{advice}")
-
-
-def _given_data(spec: Spec, program: Program) -> dict[str, Any]:
-    if spec.nu and "nu_fixed" not in program.inputs:
-        raise InputError(f"nu cannot be fixed, since {program.name} declares no data nu_fixed.")
-    given = {}
-    for name, value in (spec.stan_data or {}).items():
-        _require_declared(program, "stan_data", name)
-        try:
-            given[name] = np.asarray(value, dtype=float).tolist()
-        except (TypeError, ValueError):
-            raise InputError(
-                f"The Stan data {name!r} must be a number or a rectangular array of numbers."
-            ) from None
-    return given
 
 
 def stan_constants(spec: Spec, encoder: Encoder, rows: int) -> dict[str, Any]:
@@ -97,33 +75,42 @@ def _require_linear_term(design: Design) -> None:
         raise InputError("Linear columns need a Stan program with the data X_linear and a vector[P] beta.")
 
 
-def prepare(spec: Spec, table: pd.DataFrame, y: Any, sample_weight: Any = None) -> Prepared:
-    """With no `y`, the target is on the program's own scale."""
-    name = "y" if getattr(y, "name", None) is None else str(y.name)
-    weights = inputs.as_weights(sample_weight, len(table))
-    values = np.ones(len(table)) if y is None else inputs.as_vector(y, len(table), "y")
-    if y is not None:
-        inputs.require_usable_target(values[weights > 0], name, spec.log_target)
-    categorical = inputs.column_names(table, spec.categorical)
+def prepare(
+    spec: Spec, table: pd.DataFrame, y: Any, sample_weight: Any = None, whole: Design | None = None
+) -> Prepared:
+    """With no `y`, the target is on the program's own scale.
+
+    If the rows are one fold of a table, `whole` is that table's design. It settles what the columns and
+    the target are, but no centre or scale.
+    """
+    program, weights = program_of(spec), inputs.as_weights(sample_weight, len(table))
+    target = read_target(spec, table, y, weights)
+    roles = assign_columns(spec, program, table)
+    outcome = target.outcome(spec, program, np.flatnonzero(weights), whole and whole.target)
     encoder, observed, merged, notes = inputs.encode_training(
-        table, values, weights, categorical, spec.widths != ()
+        table.drop(columns=roles.left_out),
+        target.values,
+        weights,
+        roles.categorical,
+        spec.widths != (),
+        passed=roles.passed.values(),
+        censoring=target.censoring,
+        is_discrete=getattr(outcome, "is_discrete", False),
+        weights_are_counts=spec.weights_are_counts,
+        takes_indices="level" in program.inputs,
+        linear=roles.linear,
     )
-    linear, shared = (inputs.column_names(table, each) for each in (spec.linear, spec.keep_in_network))
-    encoder = encoder.with_linear(without_repeated_columns(table), linear, shared)
+    if np.isclose(merged.weights.sum(), len(merged.y)):
+        # Copies of a row are no evidence here, so they must not shape the outcome either.
+        outcome = target.outcome(spec, program, merged.rows, whole and whole.target)
+    encoder = encoder.with_linear(without_repeated_columns(table), roles.linear, roles.shared)
     constants = stan_constants(spec, encoder, len(merged.y))
-    program = program_of(spec)
-    if y is None:
-        target = Outcome(name, 0.0, 1.0, spec.log_target, 1.0)
-    else:
-        target = Outcome.fit(name, merged.y, spec.log_target, standardise="y_raw" not in program.inputs)
-        notes += inputs.target_notes(observed.y, name)
-        # Otherwise the noise could shrink to a spike on each common value.
-        constants["noise_floor"] += rounding_error(target.encode(merged.y))
-    design = Design(program, constants | _given_data(spec, program), encoder, target)
+    constants |= user_constants(spec, program, encoder, roles.passed)
+    design = Design(program, constants, encoder, outcome, roles.passed)
     empty = design.model()
     if taken := {*empty.rows, "N"}.intersection(spec.stan_data or ()):
         raise InputError(f"stan_data cannot set {min(taken)}, which comes from the table.")
-    program.select(empty.data(empty.rows))
+    program.select(empty.data(design.rows(merged.codes[:1])))
     if encoder.linear:
         _require_linear_term(design)
     return Prepared(design, observed, merged, notes)

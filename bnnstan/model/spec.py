@@ -11,7 +11,7 @@ from typing import Any
 from bnnstan import limits
 from bnnstan.errors import InputError
 from bnnstan.model import kinds
-from bnnstan.model.choices import LIKELIHOODS, METHODS, PRIORS, STARTS, SUBSPACES
+from bnnstan.model.choices import LIKELIHOODS, METHODS, OUTCOMES, PRIORS, STARTS, SUBSPACES
 from bnnstan.model.kinds import AMOUNT, COLUMNS, COUNT, SWITCH, Kind, one_of
 
 _OPTIMISERS = ("vi", "mle", "ensemble", "dropout", "ivon", "subspace")
@@ -54,6 +54,25 @@ class Spec:
     )
     _: KW_ONLY
 
+    outcome: str = _option(
+        "auto",
+        one_of(OUTCOMES),
+        "target",
+        "The values that the target can take. The default reads it from y.",
+    )
+    bounds: tuple[float | None, float | None] | None = _option(
+        None, kinds.BOUNDS, "target", "The target's limits. Either may be open, and rows may lie on one."
+    )
+    censored: Hashable | None = _option(
+        None,
+        kinds.COLUMN,
+        "target",
+        "A column that holds true or right where the truth is above y, left where it is at most y, and false "
+        "or none elsewhere. It is no input, and is not needed to predict.",
+    )
+    exposure: Hashable | None = _option(
+        None, kinds.COLUMN, "target", "A column, such as time at risk, that multiplies a count's mean."
+    )
     log_target: bool = _option(False, SWITCH, "target", "Model log(y). Results stay in y's own units.")
     nu: float | None = _option(None, AMOUNT, "target", "Fixes the degrees of freedom of student_t.")
 
@@ -66,6 +85,15 @@ class Spec:
     keep_in_network: Sequence[Hashable] = _option(
         (), COLUMNS, "columns", "Linear columns that the network gets as well."
     )
+    varying: Mapping[Hashable, Hashable] | None = _option(
+        None,
+        kinds.pairs("COLUMN:GROUP", ":", "{'Days': 'Subject'}"),
+        "columns",
+        "Linear columns whose slopes vary by a group, with partial pooling.",
+    )
+    weights_are_counts: bool = _option(
+        False, SWITCH, "columns", "A weight of 5 stands for five observations. By default weights are shares."
+    )
 
     prior: str = _option(
         "learned",
@@ -77,6 +105,12 @@ class Spec:
     stan_file: Any = _option(None, kinds.PROGRAM, "model", "Your own Stan program; see bnnstan init.")
     stan_data: Mapping[str, Any] | None = _option(
         None, kinds.VALUES, "model", "Values for data that your program adds; as a flag, a JSON file."
+    )
+    stan_columns: Mapping[str, Hashable] | None = _option(
+        None,
+        kinds.pairs("NAME=COLUMN", "=", "{'offset': 'log_years'}"),
+        "model",
+        "Columns for per-row data that your program adds. They are passed as they are, and are no inputs.",
     )
 
     effort: float = _option(1.0, AMOUNT, "inference", "Multiplies the steps, and so the time.")
@@ -130,6 +164,15 @@ class Spec:
         limits.require_within(len(self.widths or ()), limits.LAYERS, "hidden layers")
         if self.nu and self.likelihood != "student_t" and self.stan_file is None:
             raise InputError("nu can be fixed only with likelihood 'student_t'.")
+        if self.exposure is not None and self.likelihood != "negative_binomial" and self.stan_file is None:
+            raise InputError("An exposure needs the likelihood 'negative_binomial'.")
+        if self.log_target and (self.outcome == "class" or self.likelihood == "negative_binomial"):
+            raise InputError("Classes and the likelihood 'negative_binomial' cannot have a log target.")
+
+    @property
+    def program_name(self) -> str:
+        """Of the bundled program that is used if there is no `stan_file`."""
+        return "classifier" if self.outcome == "class" else self.likelihood
 
     @property
     def widths(self) -> tuple[int, ...] | None:
