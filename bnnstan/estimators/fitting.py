@@ -56,7 +56,8 @@ def fit_table(
     draws = run_method(model, spec, seed)
     for note in draws.notes:
         warnings.warn(note, stacklevel=3)
-    fit = assemble(spec, design, draws, seed, prepared.observed, [*prepared.notes, *draws.notes])
+    notes = [design.target.summary, *prepared.notes, *draws.notes]
+    fit = assemble(spec, design, draws, seed, prepared.observed, notes)
     if design.encoder.linear:
         fit = replace(fit, coefficients=coefficient_draws(fit, prepared.merged))
     return fit
@@ -80,6 +81,7 @@ def assemble(
     used = {
         "method": spec.method,
         "likelihood": spec.program_name if spec.stan_file is None else design.program.name,
+        "outcome": design.target.kind,
         **(network if "width" in design.program.inputs else {}),
         "parameters": dimension,
         **draws.used,
