@@ -5,11 +5,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from reporting import kept, markdown, write_markdown
+from reporting import kept, markdown, place, write_markdown
 
 from bnnstan import BNNRegressor
-from bnnstan.estimators.options import workers
 from bnnstan.execution.cluster import on_processes
+from bnnstan.execution.threads import thread_count
 
 TRUTH = pd.Series({"confounded": 1.5, "independent": -0.02})
 
@@ -37,7 +37,9 @@ def main():
     entries = [entry.split(":") for entry in parser.parse_args().sets.split(",")]
     jobs = [(method, seed) for method, count in entries for seed in range(int(count))]
     results = dict(
-        on_processes(lambda job: kept("coefficients", job, partial(estimate, *job)), jobs, workers(-1))
+        on_processes(
+            lambda job: kept(place("coefficients", job), partial(estimate, *job)), jobs, thread_count(-1)
+        )
     )
     table = pd.DataFrame([row for number in sorted(results) for row in results[number]])
     summary = table.groupby(["method", "term"], sort=False).agg(

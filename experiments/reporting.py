@@ -1,6 +1,5 @@
 """What the experiments share: keeping finished results, and Markdown for the files in reports/."""
 
-import hashlib
 import json
 import os
 import platform
@@ -9,20 +8,22 @@ import sys
 from pathlib import Path
 
 from bnnstan.execution.cluster import code_digest
-from bnnstan.files import replacing
+from bnnstan.files import digest, write_whole
 from bnnstan.report.tables import as_text
 
 
-def kept(name, key, compute):
-    """`compute()`, or its result from an earlier run of the same code, so that a stopped run resumes."""
-    script = Path(__file__).with_name(f"{name}.py").read_text()
-    saved = Path("runs", name, hashlib.sha256(repr([key, script, code_digest()]).encode()).hexdigest()[:20])
+def kept(saved, compute):
+    """`compute()`, or what an earlier run left in the file `saved`, so that a stopped run resumes."""
     if not saved.exists():
         saved.parent.mkdir(parents=True, exist_ok=True)
-        result = json.dumps(compute(), default=float)
-        with replacing(saved) as scratch:
-            scratch.write_text(result)
+        write_whole(saved, json.dumps(compute(), default=float).encode())
     return json.loads(saved.read_text())
+
+
+def place(name, *key):
+    """Where to keep a result of the script `name`. It changes with that script and with bnnstan."""
+    script = Path(__file__).with_name(f"{name}.py").read_text()
+    return Path("runs", name, digest(repr(key), script, code_digest()))
 
 
 def markdown(table):

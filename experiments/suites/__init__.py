@@ -1,1 +1,1 @@
-"""The problems of `benchmark.py`, a file for each suite. None imports bnnstan, so any checkout can fit them."""
+"""The problems of `benchmark.py`. No suite imports bnnstan, so any checkout can fit them."""

@@ -1,6 +1,6 @@
 """Simulated targets of known families, and the maximum-likelihood fit of each true family.
 
-Each family's predictor is b0 + b1 x1 + b2 sin(2 x2), on inputs uniform between -1.5 and 1.5; x3 is irrelevant.
+Each family's predictor is b0 + b1 x1 + b2 sin(2 x2), on inputs uniform in (-1.5, 1.5); x3 is irrelevant.
 The maximum-likelihood fit is told that form, and bnnstan is not.
 """
 

@@ -36,7 +36,7 @@ def groups(levels: int, seed: int, as_numbers: bool = False) -> Problem:
 
 
 def sleepstudy(seed: int) -> Problem:
-    """Belenky et al. (2003). lme4's mean slope is 10.47, with a standard error of 1.55. No row is held out."""
+    """Belenky et al. (2003). lme4's mean slope is 10.47 ± 1.55. No row is held out."""
     table = r_table("lme4/sleepstudy")
     X, y = table[["Days", "Subject"]], table["Reaction"]
     return Problem("sleepstudy", X, y, X, y, seed, {"linear": ["Days"], "varying": {"Days": "Subject"}})
