@@ -12,6 +12,9 @@ from bnnstan.methods.settling import settled_start
 from bnnstan.model.roles import has_ample_rows
 
 _ELBO_POINTS = 100
+# CmdStan divides each step by a running size that includes the step's own gradient. A gradient from one
+# draw is so skewed that this makes every sd 4% too large; from five draws, 0.6%.
+_GRADIENT_DRAWS = 5
 _PROBES, _PROBE_LENGTH = 8, 1e-4
 # With about as many weights as rows, the best mean-field fit inflates the noise many times over. A smaller
 # unit keeps the means near the warm start, while the sds, which move on a log scale, still adapt freely.
@@ -40,7 +43,7 @@ class Options(Settings):
 
 def run(model: Model, settings: Options, seed: int) -> Draws:
     chains = settings.chains or 4
-    iterations = settings.warmup or settings.scaled(10_000, least=_ELBO_POINTS)
+    iterations = settings.warmup or settings.scaled(2000, least=_ELBO_POINTS)
     family = "fullrank" if settings.full_rank else "meanfield"
     # Full rank moves a whole row of the Cholesky factor at each step, so its steps must be smaller.
     eta = min(1.0, 3 / np.sqrt(model.dimension)) if settings.full_rank else 1.0
@@ -49,6 +52,7 @@ def run(model: Model, settings: Options, seed: int) -> Draws:
     arguments = [
         *("variational", f"algorithm={family}", f"iter={iterations}", f"eta={eta}", "adapt", "engaged=0"),
         *("tol_rel_obj=1e-300", f"eval_elbo={max(1, iterations // _ELBO_POINTS)}", "elbo_samples=10"),
+        f"grad_samples={_GRADIENT_DRAWS}",
     ]
 
     def chain(draws: int, rng: np.random.Generator, advance: Advance) -> Chain:

@@ -20,7 +20,7 @@ from bnnstan.model.roles import natural_units
 _STEPS, _START_SHARE = 6000, 0.15
 _FIRST_SD, _RATE, _LONGEST_MOVE = 0.003, 0.1, 0.02
 # The usual forgetting rate of 1e-5 suits millions of steps. This one forgets so many times in a run.
-_TURNOVERS = 10
+_TURNOVERS = 14
 
 
 class Ivon:
