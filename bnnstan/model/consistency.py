@@ -13,7 +13,7 @@ from bnnstan.engine.model import Model, count, take
 from bnnstan.errors import StanError
 from bnnstan.methods.warm_start import random_position
 from bnnstan.model.roles import natural_units
-from bnnstan.posterior.mixture import NOISE_GRID
+from bnnstan.posterior.noise import NOISE_GRID
 
 _ROWS, _SIMULATIONS = 20, 20_000
 # Over five standard errors of a share among the simulations.

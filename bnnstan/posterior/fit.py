@@ -9,10 +9,11 @@ import numpy as np
 
 from bnnstan.data.inputs import Observations
 from bnnstan.engine.model import Model
+from bnnstan.errors import InputError
 from bnnstan.model.design import Design
-from bnnstan.posterior.mixture import NOISE_GRID, LocationScaleMixture, Mixture, Noise, SampledMixture
-
-_REPEATS = 25
+from bnnstan.posterior.latent import LatentMixture, Shape, read_shape
+from bnnstan.posterior.mixture import Mixture
+from bnnstan.posterior.other_families import OtherFamily
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +54,11 @@ class Fit:
         return self._model.unconstrain(pooled)
 
     @cached_property
-    def noise(self) -> Noise | None:
-        if not self.design.program.is_location_scale:
-            return None
-        instance = self._model.bind(self._model.rows, G=len(NOISE_GRID), grid=NOISE_GRID)
-        return Noise(*instance.write(self.positions, ["noise_mean", "noise_variance", "noise_cdf"]).values())
+    def noise(self) -> Shape | None:
+        """None unless the program gives its noise's CDF."""
+        return read_shape(self._model, self.positions, self.design.target)
 
-    def _generate(
+    def generate(
         self,
         want: str,
         names: Sequence[str],
@@ -67,39 +66,57 @@ class Fit:
         y: np.ndarray | None = None,
         draws: np.ndarray | None = None,
         seeds: np.ndarray | None = None,
+        censoring: np.ndarray | None = None,
     ) -> list[np.ndarray]:
         """Generated quantities by draw and row. The draws take turns over the ways to fill unknown cells."""
         draws = np.arange(len(self.positions)) if draws is None else draws
         seeds = draws if seeds is None else seeds
         completions = self.design.encoder.completions(codes)
-        results = [np.empty((len(draws), len(codes))) for _ in names]
-        for turn, completed in enumerate(completions):
+        results: list[np.ndarray] = []
+        for turn in np.unique(draws % len(completions)):
             mine = draws % len(completions) == turn
-            instance = self._model.bind(self.design.rows(completed, y), **{want: 1})
+            instance = self._model.bind(self.design.rows(completions[turn], y, None, censoring), **{want: 1})
             values = instance.write(self.positions[draws[mine]], names, seeds[mine])
+            if mine.all():
+                return [values[name] for name in names]
+            results = results or [np.empty((len(draws), *values[name].shape[1:])) for name in names]
             for result, name in zip(results, names, strict=True):
                 result[mine] = values[name]
         return results
 
-    def log_likelihood(self, codes: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Each draw's log density of each y, in the user's units."""
-        target = self.design.target
-        slope = target.log_slope(y)
-        possible = np.isfinite(slope)
-        encoded = np.where(possible, target.encode(y), target.highest)
-        return np.where(
-            possible, self._generate("want_log_lik", ["log_lik"], codes, encoded)[0] + slope, -np.inf
+    def log_likelihood(
+        self, codes: np.ndarray, y: np.ndarray, censoring: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each draw's log density of each y in the user's units, or its log probability where y is discrete,
+        on a bound or censored."""
+        target, is_censored = (
+            self.design.target,
+            np.zeros(len(y), bool) if censoring is None else censoring != 0,
         )
+        if is_censored.any() and not self.design.program.inputs & {"y_lower", "censored"}:
+            raise InputError(f"{self.design.program.name} has no likelihood for censored rows.")
+        encoded, slope = target.encode(y), target.log_slope(y)
+        if is_censored.any():
+            lower, upper = target.cell(y, censoring)
+            slope = np.where(is_censored, np.where(lower < upper, 0.0, -np.inf), slope)
+        encoded = np.where(np.isfinite(slope), encoded, target.highest)
+        return self.generate("want_log_lik", ["log_lik"], codes, encoded, censoring=censoring)[0] + slope
 
     def replicate(self, codes: np.ndarray, draws: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """A random y for each of `draws` and each row, on the program's scale."""
-        return self._generate("want_y_rep", ["y_rep"], codes, draws=draws, seeds=seeds)[0]
+        """A random y for each of `draws` and each row, in the user's units."""
+        target = self.design.target
+        return target.snap(
+            target.decode(self.generate("want_y_rep", ["y_rep"], codes, None, draws, seeds)[0])
+        )
 
     def mixture(self, codes: np.ndarray) -> Mixture:
-        if self.noise is not None:
-            location, scale = self._generate("want_location", ["location", "scale"], codes)
-            return LocationScaleMixture(location, scale, self.noise)
-        # A row at a time and with fixed seeds, so that no row's result depends on the others.
-        seeds = np.arange(_REPEATS * len(self.positions))
-        values = [self.replicate(row[None], seeds % len(self.positions), seeds) for row in codes]
-        return SampledMixture(np.hstack(values).reshape(_REPEATS, -1, len(codes)))
+        if self.noise is None:
+            return OtherFamily(self.design, self.generate, codes, len(self.positions))
+        if self.noise.noise.mean is None:
+            parts = self.generate("want_location", ["part_weight", "part_location", "part_scale"], codes)
+            weight, location, scale = (np.ascontiguousarray(each.transpose(0, 2, 1)) for each in parts)
+        else:
+            parts = self.generate("want_location", ["location", "scale"], codes)
+            location, scale = (np.ascontiguousarray(each[:, None]) for each in parts)
+            weight = np.ones_like(scale)
+        return LatentMixture(weight, location, scale, self.noise)

@@ -1,0 +1,171 @@
+"""The exact mixture of a program whose value is noise seen through an increasing link.
+
+P(v <= t) is the sum over parts of weight * F((link(t) - location) / scale), and no family is assumed for F.
+A location-scale program has one part and no link.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from bnnstan.engine.model import Model
+from bnnstan.model.outcome import Outcome
+from bnnstan.posterior.link import Link, Ramps, Stairs
+from bnnstan.posterior.mixture import Mixture, Moments
+from bnnstan.posterior.noise import FINE_GRID, NOISE_GRID, Noise
+
+# As a share of the tail's probability. Newton's last step then leaves about the square of this.
+_CLOSE = 1e-3
+_GUESSING_DRAWS = 32
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What all rows share."""
+
+    noise: Noise
+    link: Link
+    outcome: Outcome
+
+    @cached_property
+    def inverse(self) -> Ramps | Stairs:
+        return self.link.inverse(self.outcome)
+
+
+def read_shape(model: Model, positions: np.ndarray, outcome: Outcome) -> Shape | None:
+    """From a model with no rows. None unless its program gives its noise's CDF."""
+    outputs, link = model.program.outputs, Link.identity(len(positions))
+    if "part_cdf" in outputs:
+        instance = model.bind(model.rows, G=len(FINE_GRID), grid=FINE_GRID)
+        # Noise that is the same in every draw needs only one table.
+        tables = instance.write(positions[:: max(1, len(positions) // 8)], ["part_cdf"])["part_cdf"]
+        tables = (
+            tables[:1] if np.all(tables == tables[0]) else instance.write(positions, ["part_cdf"])["part_cdf"]
+        )
+        if "link" in outputs:
+            heights = model.empty.write(positions, ["link"])["link"]
+            link = Link(np.array(model.constants["knot"]), np.ascontiguousarray(heights))
+        return Shape(Noise(tables.transpose(0, 2, 1)), link, outcome)
+    if "noise_cdf" in outputs:
+        instance = model.bind(model.rows, G=len(NOISE_GRID), grid=NOISE_GRID)
+        table, mean, variance = instance.write(
+            positions, ["noise_cdf", "noise_mean", "noise_variance"]
+        ).values()
+        return Shape(Noise(table[:, None], mean, variance), link, outcome)
+    return None
+
+
+@dataclass(frozen=True)
+class LatentMixture(Mixture):
+    weight: np.ndarray
+    location: np.ndarray
+    scale: np.ndarray
+    """All by draw, part and row, in C order."""
+    shape: Shape
+
+    def cdf(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self._cdf_and_density(self.shape.link.to_latent(values), rows)[0].clip(0, 1)
+
+    def draw_cdf(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self._cdf_and_density(self.shape.link.to_latent(values), rows, by_draw=True)[0].clip(0, 1)
+
+    def quantile(self, probability: float) -> np.ndarray:
+        """Newton's method on normal scores, kept inside a bracket. Each row stops on its own."""
+        guess, reach = self._rough_quantile(probability)
+        answer, rows = guess.copy(), np.arange(len(guess))
+        lower, upper = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
+        tolerance = _CLOSE * min(probability, 1 - probability)
+        for _ in range(200):
+            cdf, density = self._cdf_and_density(guess, rows)
+            lower, upper = (
+                np.where(cdf < probability, guess, lower),
+                np.where(cdf < probability, upper, guess),
+            )
+            score = ndtri(cdf.clip(1e-300, 1 - 1e-16))
+            step = (ndtri(probability) - score) * np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
+            step /= density.clip(1e-250)
+            newton = guess + step
+            is_inside = (lower <= newton) & (newton <= upper) & (np.abs(step) < reach) & (np.abs(score) < 8)
+            halved = np.clip((lower.clip(-1e300) + upper.clip(max=1e300)) / 2, guess - reach, guess + reach)
+            is_close = np.abs(cdf - probability) < tolerance
+            # Where the density bends sharply the last step can overshoot, so it must be a small one too.
+            is_done = is_inside & is_close & (np.abs(step) < _CLOSE * reach / 4)
+            guess, reach = np.where(is_inside, newton, halved), np.where(is_inside, reach, 2 * reach)
+            answer[rows] = guess
+            keep = ~is_done & (upper - lower > 1e-13 * np.abs(guess))
+            if not keep.any():
+                break
+            rows, lower, upper, guess, reach = (each[keep] for each in (rows, lower, upper, guess, reach))
+        return self.shape.link.from_latent(answer)
+
+    def moments(self) -> Moments:
+        noise, outcome = self.shape.noise, self.shape.outcome
+        if outcome.is_log:
+            return self._exponential_moments()
+        if noise.mean is None or noise.variance is None:
+            means, variances = self.moments_of(self.shape.inverse)
+            return outcome.decode(means), variances * outcome.spread**2
+        location, scale = self.location[:, 0], self.scale[:, 0]
+        means = outcome.decode(location + scale * noise.mean[:, None])
+        return means, (outcome.spread * scale) ** 2 * noise.variance[:, None]
+
+    def moments_of(self, function: Ramps | Stairs) -> Moments:
+        """Each draw's mean and variance of a function of the latent variable."""
+        from bnnstan.posterior.kernels import ramp_moments, stair_moments
+
+        kernel = ramp_moments if isinstance(function, Ramps) else stair_moments
+        return kernel(
+            self.weight, self.location, self.scale, self.shape.noise.tails, *vars(function).values()
+        )
+
+    def _exponential_moments(self) -> Moments:
+        """Under heavy tails exp(v) has no mean, so v is capped at the largest training value or six scales
+        above its location, whichever is larger. That leaves Gaussian noise as it is."""
+        location, scale, decode = self.location[:, 0], self.scale[:, 0], self.shape.outcome.decode
+        cap = np.maximum(self.shape.outcome.highest, location + 6 * scale)
+        reference = decode(location)
+        first, second = np.zeros_like(cap), np.zeros_like(cap)
+        nodes, masses = self.shape.noise.quadrature
+        for node, mass in zip(nodes, masses.T, strict=True):
+            offset = decode(np.minimum(location + scale * node, cap)) - reference
+            first += mass[:, None] * offset
+            second += mass[:, None] * offset**2
+        return reference + first, np.maximum(second - first**2, 0)
+
+    def _rough_quantile(self, probability: float) -> tuple[np.ndarray, np.ndarray]:
+        """A first guess on the latent scale, and the longest step to take from it."""
+        some = slice(None, None, max(1, len(self.location) // _GUESSING_DRAWS))
+        weight, location, scale = self.weight[some], self.location[some], self.scale[some]
+
+        def average(values: np.ndarray) -> np.ndarray:
+            return (weight * values).sum(axis=1).mean(axis=0)
+
+        centre = average(location)
+        between = average((location - centre) ** 2)
+        within = average(scale * self.shape.noise.rough_quantile(probability)[:, None])
+        guess = centre + np.sign(within) * np.sqrt(within**2 + between * ndtri(probability) ** 2)
+        return guess, 4 * np.sqrt(between + average(scale) ** 2)
+
+    def _cdf_and_density(
+        self, latent: np.ndarray, rows: np.ndarray, by_draw: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        from bnnstan.posterior.kernels import latent_cdf
+
+        link = self.shape.link
+        segments = np.searchsorted(link.typical[1:-1], latent)
+        cdf, density = latent_cdf(
+            self.weight,
+            self.location,
+            self.scale,
+            self.shape.noise.table,
+            link.heights,
+            link.relative_slopes,
+            rows,
+            segments,
+            latent - link.typical[segments],
+            by_draw,
+        )
+        cdf = cdf if by_draw else cdf[0] / len(self.location)
+        return np.where(np.isinf(latent), latent > 0, cdf), density
