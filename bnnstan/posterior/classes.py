@@ -83,8 +83,4 @@ class ClassPredictive(Probabilities):
         return table
 
     def _chances(self, rows: slice) -> np.ndarray:
-        codes = self._codes[rows]
-        if "class_probability" in self._fit.design.program.outputs:
-            return self._fit.generate("want_location", ["class_probability"], codes)[0].transpose(0, 2, 1)
-        logs = [self._fit.log_likelihood(codes, np.full(len(codes), place)) for place in self._target.levels]
-        return np.exp(np.stack(logs, axis=1))
+        return self._fit.means(self._codes[rows]).transpose(0, 2, 1)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from bnnstan.posterior.kernels import added_masses
 from bnnstan.posterior.mixture import Mixture, Moments
 
 LogMass = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -49,8 +50,6 @@ class NegativeBinomials(Mixture):
         return ways + values * np.log(self._excess) - (size + values) * np.log1p(self._excess)
 
     def draw_cdf(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        from bnnstan.posterior.kernels import added_masses
-
         counts = np.floor(values).clip(-1, 1e18)
         is_large = ~(counts <= _ADDED)
         cdf = added_masses(*self._recursion, rows, np.where(is_large, -1, counts).astype(np.intp)).T

@@ -1,8 +1,8 @@
 """A fitted model: all that predictions need, and all that a saved file holds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,9 @@ from bnnstan.model.design import Design
 from bnnstan.posterior.latent import LatentMixture, Shape, read_shape
 from bnnstan.posterior.mixture import Mixture
 from bnnstan.posterior.other_families import OtherFamily
+
+Edit = Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]]
+"""Changes Stan's per-row data, for any rows that it is given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,7 @@ class Fit:
         draws: np.ndarray | None = None,
         seeds: np.ndarray | None = None,
         censoring: np.ndarray | None = None,
+        edit: Edit | None = None,
     ) -> list[np.ndarray]:
         """Generated quantities by draw and row. The draws take turns over the ways to fill unknown cells."""
         draws = np.arange(len(self.positions)) if draws is None else draws
@@ -75,7 +79,10 @@ class Fit:
         results: list[np.ndarray] = []
         for turn in np.unique(draws % len(completions)):
             mine = draws % len(completions) == turn
-            instance = self._model.bind(self.design.rows(completions[turn], y, None, censoring), **{want: 1})
+            rows = self.design.rows(completions[turn], y)
+            if y is not None and censoring is not None and censoring.any():
+                rows |= self.design.target.rows(y, censoring)
+            instance = self._model.bind(edit(rows) if edit else rows, **{want: 1})
             values = instance.write(self.positions[draws[mine]], names, seeds[mine])
             if mine.all():
                 return [values[name] for name in names]
@@ -109,14 +116,30 @@ class Fit:
             target.decode(self.generate("want_y_rep", ["y_rep"], codes, None, draws, seeds)[0])
         )
 
-    def mixture(self, codes: np.ndarray) -> Mixture:
+    def mixture(self, codes: np.ndarray, edit: Edit | None = None) -> Mixture:
+        generate = partial(self.generate, edit=edit)
         if self.noise is None:
-            return OtherFamily(self.design, self.generate, codes, len(self.positions))
+            return OtherFamily(self.design, generate, codes, len(self.positions))
         if self.noise.noise.mean is None:
-            parts = self.generate("want_location", ["part_weight", "part_location", "part_scale"], codes)
+            parts = generate("want_location", ["part_weight", "part_location", "part_scale"], codes)
             weight, location, scale = (np.ascontiguousarray(each.transpose(0, 2, 1)) for each in parts)
         else:
-            parts = self.generate("want_location", ["location", "scale"], codes)
+            parts = generate("want_location", ["location", "scale"], codes)
             location, scale = (np.ascontiguousarray(each[:, None]) for each in parts)
             weight = np.ones_like(scale)
         return LatentMixture(weight, location, scale, self.noise)
+
+    def means(self, codes: np.ndarray, edit: Edit | None = None, of_log: bool = False) -> np.ndarray:
+        """The mean of y, or of its log, by draw and row. For classes, probabilities by draw, row and class."""
+        target, generate = self.design.target, partial(self.generate, edit=edit)
+        if target.kind == "class":
+            if "class_probability" in self.design.program.outputs:
+                return generate("want_location", ["class_probability"], codes)[0]
+            places = (np.full(len(codes), place) for place in target.levels)
+            return np.exp(np.dstack([generate("want_log_lik", ["log_lik"], codes, y)[0] for y in places]))
+        mixture = self.mixture(codes, edit)
+        if not of_log:
+            return mixture.moments()[0]
+        if not isinstance(mixture, LatentMixture):
+            raise InputError("The mean of log y needs a Stan program that generates its noise's CDF.")
+        return mixture.log_means()

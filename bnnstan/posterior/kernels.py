@@ -1,15 +1,12 @@
-"""The loops over every draw of every row. Import this only where it is used: numba is slow to load.
+"""The loops over every draw of every row.
 
 `weight`, `location` and `scale` are by draw, part and row. Indices are kept in range even for NaN.
 """
 
-import numba
 import numpy as np
 
+from bnnstan.posterior.compiled import inlined, kernel
 from bnnstan.posterior.noise import KNEE
-
-_kernel = numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
-_inlined = numba.njit(inline="always", error_model="numpy", fastmath={"contract"})
 
 # The walk into a tail ends when what is left is under this share of the second moment.
 _SPENT = 1e-6
@@ -20,7 +17,7 @@ _NARROW, _DENSE = 1e-3, 0.3
 Pair = tuple[float, float]
 
 
-@_kernel
+@kernel(seconds_per_cell=3e-6)
 def latent_cdf(
     weight: np.ndarray,
     location: np.ndarray,
@@ -59,7 +56,7 @@ def latent_cdf(
     return cdfs, density * (KNEE * half / draws)
 
 
-@_inlined
+@inlined
 def _tail(tails: np.ndarray, z: float) -> tuple[float, float, float, float]:
     """P(Z > z), the density, E(Z - z)+ and E(Z - z)+², for z of 0 or more."""
     last = len(tails) - 1
@@ -75,7 +72,7 @@ def _tail(tails: np.ndarray, z: float) -> tuple[float, float, float, float]:
     )
 
 
-@_inlined
+@inlined
 def _locate(places: np.ndarray, value: float, guess: int) -> int:
     """How many places are at or below the value. A row's answer in one draw is near that in the next."""
     while guess < len(places) and places[guess] <= value:
@@ -85,7 +82,7 @@ def _locate(places: np.ndarray, value: float, guess: int) -> int:
     return guess
 
 
-@_inlined
+@inlined
 def _walk_ramps(
     tails: np.ndarray,
     places: np.ndarray,
@@ -125,7 +122,7 @@ def _walk_ramps(
     return first + last_slope * excess, second + last_slope * (2 * offset * excess + last_slope * squared)
 
 
-@_inlined
+@inlined
 def _pooled(totals: tuple[float, float, float], weight: float, centre: float, up: Pair, down: Pair) -> tuple:
     """The weight, mean and weighted variance of the parts so far, with one more."""
     total, mean, spread = totals
@@ -135,7 +132,7 @@ def _pooled(totals: tuple[float, float, float], weight: float, centre: float, up
     return total + weight, mean + share * gap, spread + weight * variance + total * share * gap * gap
 
 
-@_kernel
+@kernel(seconds_per_cell=6e-5)
 def ramp_moments(
     weight: np.ndarray,
     location: np.ndarray,
@@ -169,7 +166,7 @@ def ramp_moments(
     return means, variances
 
 
-@_inlined
+@inlined
 def _run(tails: np.ndarray, z: float, spacing: float, count: float) -> tuple[float, float, float, float]:
     """The sums of P(Z > z + i spacing), and of i times that, for i below `count`. Then P(Z > z) and
     E(Z - z)+², which bound the rest of the tail."""
@@ -199,7 +196,7 @@ def _run(tails: np.ndarray, z: float, spacing: float, count: float) -> tuple[flo
     )
 
 
-@_inlined
+@inlined
 def _walk_stairs(
     tails: np.ndarray,
     places: np.ndarray,
@@ -234,7 +231,7 @@ def _walk_stairs(
     return first, second
 
 
-@_kernel
+@kernel(seconds_per_cell=6e-5)
 def stair_moments(
     weight: np.ndarray,
     location: np.ndarray,
@@ -273,11 +270,11 @@ def stair_moments(
     return means, variances
 
 
-@_kernel
+@kernel(seconds_per_cell=2e-5)
 def added_masses(
     at_zero: np.ndarray, start: np.ndarray, growth: np.ndarray, rows: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """By point and draw, the sum up to each count of masses with p(k + 1) = p(k) (start + growth k) / (k + 1).
+    """By point and draw, the sum up to each count of p(k + 1) = p(k) (start + growth k) / (k + 1).
     The arguments are by row and draw."""
     totals = np.zeros((len(rows), at_zero.shape[1]))
     for point, row in enumerate(rows):

@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from bnnstan.engine.model import Model
 from bnnstan.model.outcome import Outcome
+from bnnstan.posterior.kernels import latent_cdf, ramp_moments, stair_moments
 from bnnstan.posterior.link import Link, Ramps, Stairs
 from bnnstan.posterior.mixture import Mixture, Moments
 from bnnstan.posterior.noise import FINE_GRID, NOISE_GRID, Noise
@@ -111,10 +112,17 @@ class LatentMixture(Mixture):
         means = outcome.decode(location + scale * noise.mean[:, None])
         return means, (outcome.spread * scale) ** 2 * noise.variance[:, None]
 
+    def log_means(self) -> np.ndarray:
+        """Each draw's mean of log y, for a log target."""
+        noise, outcome = self.shape.noise, self.shape.outcome
+        if noise.mean is None:
+            return self.moments_of(self.shape.link.log_inverse())[0]
+        return (
+            outcome.centre + outcome.spread * (self.location + self.scale * noise.mean[:, None, None])[:, 0]
+        )
+
     def moments_of(self, function: Ramps | Stairs) -> Moments:
         """Each draw's mean and variance of a function of the latent variable."""
-        from bnnstan.posterior.kernels import ramp_moments, stair_moments
-
         kernel = ramp_moments if isinstance(function, Ramps) else stair_moments
         return kernel(
             self.weight, self.location, self.scale, self.shape.noise.tails, *vars(function).values()
@@ -151,8 +159,6 @@ class LatentMixture(Mixture):
     def _cdf_and_density(
         self, latent: np.ndarray, rows: np.ndarray, by_draw: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        from bnnstan.posterior.kernels import latent_cdf
-
         link = self.shape.link
         segments = np.searchsorted(link.typical[1:-1], latent)
         cdf, density = latent_cdf(

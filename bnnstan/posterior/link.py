@@ -77,7 +77,7 @@ class Link:
                 places, np.ones_like(places), np.ones(len(levels) - 1), np.diff(levels), levels[:-1]
             )
         if outcome.kind == "count":
-            return self._count_stairs(outcome.lower or 0.0, outcome.upper)
+            return self._count_stairs(outcome.lower, outcome.upper)
         bounds = [bound for bound in (outcome.lower, outcome.upper) if bound is not None]
         values = np.unique(np.r_[outcome.snap(self.knots), bounds])
         slopes = np.diff(self.knots) / np.diff(self.heights).clip(1e-300)
@@ -92,7 +92,10 @@ class Link:
             Outcome("", 0.0, 1.0, False, 0.0)
         )
 
-    def _count_stairs(self, lowest: float, highest: float | None) -> Stairs:
+    def _count_stairs(self, lowest: float | None, highest: float | None) -> Stairs:
+        if lowest is None:
+            # Far enough to be endless, and near enough to count from without rounding error.
+            lowest = np.floor(self.knots[0] - 1e5 * np.ptp(self.knots))
         # y steps from k to k + 1 at k + 1/2, so the steps between two knots are evenly spaced.
         end = lowest + _ENDLESS if highest is None else highest
         firsts = np.unique(np.r_[lowest, np.ceil(self.knots[1:-1] - 0.5).clip(lowest, end - 1)])

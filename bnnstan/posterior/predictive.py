@@ -13,7 +13,6 @@ from bnnstan.posterior.batches import credible_interval, tails_of
 from bnnstan.posterior.classes import ClassPredictive, Probabilities
 from bnnstan.posterior.crps import crps
 from bnnstan.posterior.fit import Fit
-from bnnstan.posterior.latent import LatentMixture
 from bnnstan.posterior.mixture import Mixture
 
 __all__ = ["ClassPredictive", "Predictive", "predictive_of", "tails_of"]
@@ -79,21 +78,6 @@ class Predictive(Probabilities):
     def mean_draws(self) -> np.ndarray:
         """The mean of each row (a column) under each posterior draw (a row)."""
         return self._map(lambda rows: self._mixture(rows).moments()[0])
-
-    def log_mean_draws(self) -> np.ndarray:
-        """As `mean_draws`, for log y. It needs a positive target and a program with a link."""
-
-        def means(rows: slice) -> np.ndarray:
-            mixture = self._mixture(rows)
-            if (
-                not isinstance(mixture, LatentMixture)
-                or not self._target.knots
-                or min(self._target.knots) <= 0
-            ):
-                raise InputError("The mean of log y needs the likelihood 'adaptive' and a positive target.")
-            return mixture.moments_of(mixture.shape.link.log_inverse())[0]
-
-        return self._map(means)
 
     def cdf(self, y: Any) -> np.ndarray:
         """P(Y <= y)."""

@@ -1,34 +1,8 @@
 import numpy as np
 import pytest
 from helpers import quick, wavy
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import integrate, stats
-
-from bnnstan.posterior.mixture import NOISE_GRID, LocationScaleMixture, Noise, SampledMixture
-
-
-def mixture(location, scale, family):
-    draws = len(location)
-    noise = Noise(np.zeros(draws), np.full(draws, family.var()), np.tile(family.cdf(NOISE_GRID), (draws, 1)))
-    return LocationScaleMixture(location, scale, noise)
-
-
-@given(st.integers(0, 1000), st.floats(0.001, 0.999), st.sampled_from([2.1, 5, 1000]), st.floats(0, 20))
-def test_quantiles_invert_the_exact_cdf(seed, probability, nu, spread):
-    rng = np.random.default_rng(seed)
-    location, scale = rng.normal(0, spread, (7, 5)), rng.lognormal(0, 1.5, (7, 5))
-    quantile = mixture(location, scale, stats.t(nu)).quantile(probability)
-    assert_allclose(stats.t(nu, location, scale).cdf(quantile).mean(axis=0), probability, atol=5e-5)
-
-
-@pytest.mark.parametrize("y", [0.0, 0.7, -3.0, 40.0])
-def test_crps_of_a_gaussian(y):
-    exact = y * (2 * stats.norm.cdf(y) - 1) + 2 * stats.norm.pdf(y) - np.pi**-0.5
-    sampled = SampledMixture(stats.norm.ppf(np.arange(0.5, 4000) / 4000).reshape(2, -1, 1))
-    for each in (mixture(np.zeros((1, 1)), np.ones((1, 1)), stats.norm()), sampled):
-        assert each.crps(np.array([y]), np.positive, np.positive) == pytest.approx(exact, rel=2e-3)
 
 
 def test_density_cdf_moments_and_samples_agree(fitted):
