@@ -16,12 +16,12 @@ from bnnstan.errors import InputError, StanError
 from bnnstan.execution.threads import thread_count
 from bnnstan.files import PathLike
 from bnnstan.methods import nuts
-from bnnstan.model.consistency import check_consistency
 from bnnstan.model.design import Design
 from bnnstan.model.kinds import is_count
 from bnnstan.model.preparation import prepare
 from bnnstan.model.roles import is_weight
 from bnnstan.model.spec import Spec
+from bnnstan.posterior.consistency import check_consistency
 from bnnstan.posterior.diagnostics import convergence
 
 _PRIOR_DRAWS = 25_000

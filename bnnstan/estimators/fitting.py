@@ -15,11 +15,11 @@ from bnnstan.errors import DataWarning
 from bnnstan.methods import NEED_EXECUTABLE, run_method
 from bnnstan.methods.common import Draws
 from bnnstan.model import kinds
-from bnnstan.model.consistency import check_consistency
 from bnnstan.model.design import Design
 from bnnstan.model.preparation import prepare, program_of
 from bnnstan.model.spec import Spec
 from bnnstan.posterior.coefficients import coefficient_draws
+from bnnstan.posterior.consistency import check_consistency
 from bnnstan.posterior.fit import Fit
 
 # Training rows are kept up to this many values for each per-row group of the netCDF file.

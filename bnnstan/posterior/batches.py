@@ -61,7 +61,7 @@ class Batched:
 
         def simulate(rows: slice) -> np.ndarray:
             seeds = np.random.default_rng([entropy, rows.start]).integers(2**32, size=size)
-            return self._fit.replicate(self._codes[rows], draws, seeds)
+            return self._target.decode(self._fit.replicate(self._codes[rows], draws, seeds))
 
         return self._map(simulate)
 

@@ -110,11 +110,8 @@ class Fit:
         return self.generate("want_log_lik", ["log_lik"], codes, encoded, censoring=censoring)[0] + slope
 
     def replicate(self, codes: np.ndarray, draws: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        """A random y for each of `draws` and each row, in the user's units."""
-        target = self.design.target
-        return target.snap(
-            target.decode(self.generate("want_y_rep", ["y_rep"], codes, None, draws, seeds)[0])
-        )
+        """A random y for each of `draws` and each row, on the program's scale."""
+        return self.design.target.snap(self.generate("want_y_rep", ["y_rep"], codes, None, draws, seeds)[0])
 
     def mixture(self, codes: np.ndarray, edit: Edit | None = None) -> Mixture:
         generate = partial(self.generate, edit=edit)
@@ -130,7 +127,7 @@ class Fit:
         return LatentMixture(weight, location, scale, self.noise)
 
     def means(self, codes: np.ndarray, edit: Edit | None = None, of_log: bool = False) -> np.ndarray:
-        """The mean of y, or of its log, by draw and row. For classes, probabilities by draw, row and class."""
+        """The mean of y, or of its log, by draw and row. Classes add an axis, of their probabilities."""
         target, generate = self.design.target, partial(self.generate, edit=edit)
         if target.kind == "class":
             if "class_probability" in self.design.program.outputs:
