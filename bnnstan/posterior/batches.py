@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from bnnstan.errors import InputError
 from bnnstan.execution.threads import map_threads
+from bnnstan.model.outcome import Outcome
 from bnnstan.posterior.fit import Fit
 
 # Draws times rows: a batch stays in the CPU's cache.
@@ -41,6 +42,11 @@ class Batched:
 
     def __len__(self) -> int:
         return len(self._codes)
+
+    @property
+    def outcome(self) -> Outcome:
+        """What kind of target this is, with its bounds or labels."""
+        return self._target
 
     @property
     def outside(self) -> np.ndarray:

@@ -71,6 +71,11 @@ def seen_share(training: Observations, training_rows: int, codes: np.ndarray, y:
     return 0.0
 
 
+def are_seen(fit: Fit, codes: np.ndarray, y: np.ndarray) -> bool:
+    """False also where the model no longer has its training rows."""
+    return fit.training is not None and seen_share(fit.training, fit.training_rows, codes, y) > 0
+
+
 def require_unseen(training: Observations, training_rows: int, codes: np.ndarray, y: np.ndarray) -> None:
     """Training rows have small residuals, so calibrating on them would give intervals that are too narrow."""
     if share := seen_share(training, training_rows, codes, y):

@@ -110,6 +110,12 @@ def _prediction_figures(fit: Fit, codes: np.ndarray) -> dict[str, Any]:
     }
 
 
+def psis_weights(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Normalised leave-one-out log weights by draw and row, and each row's Pareto k."""
+    log_weights, pareto_k = array_stats.psislw(log_likelihood.T, axis=-1)
+    return log_weights.T, pareto_k
+
+
 def psis_loo(log_likelihood: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's leave-one-out log density and Pareto k, from log densities by draw and row."""
     log_weights, pareto_k = array_stats.psislw(log_likelihood.T, axis=-1)
