@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from bnnstan import data, plots
     from bnnstan.errors import BnnstanError, DataWarning, InputError, StanError, StanWarning
-    from bnnstan.estimators.regressor import BNNRegressor, load
+    from bnnstan.estimators.classifier import BNNClassifier
+    from bnnstan.estimators.loading import load
+    from bnnstan.estimators.regressor import BNNRegressor
     from bnnstan.posterior.predictive import Predictive
     from bnnstan.report.model import write_report
     from bnnstan.studies.evaluation import compare, evaluate
     from bnnstan.studies.recommendation import recommend
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
+    "BNNClassifier",
     "BNNRegressor",
     "BnnstanError",
     "DataWarning",
@@ -33,7 +36,8 @@ __all__ = [
 # Imported on first use, so that `bnnstan --help` does not wait for pandas and scikit-learn.
 _HOMES = {
     "BNNRegressor": "estimators.regressor",
-    "load": "estimators.regressor",
+    "BNNClassifier": "estimators.classifier",
+    "load": "estimators.loading",
     "evaluate": "studies.evaluation",
     "compare": "studies.evaluation",
     "recommend": "studies.recommendation",

@@ -1,9 +1,13 @@
 import os
+import sys
 
 import matplotlib
 import pytest
 from helpers import quick, wavy
 from hypothesis import settings
+
+# The amortized extra cannot be installed before Python 3.12.
+collect_ignore = ["amortized"] if sys.version_info < (3, 12) else []
 
 matplotlib.use("Agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

@@ -29,6 +29,6 @@ if keras.backend.backend() != "jax":
 from bnnstan.amortized.comparison import NOISE_MODELS, ModelComparison, train_comparison  # noqa: E402
 from bnnstan.amortized.estimator import Estimator, train  # noqa: E402
 from bnnstan.amortized.inferences import Inferences  # noqa: E402
-from bnnstan.amortized.storage import load  # noqa: E402
+from bnnstan.amortized.loading import load  # noqa: E402
 
 __all__ = ["NOISE_MODELS", "Estimator", "Inferences", "ModelComparison", "load", "train", "train_comparison"]

@@ -16,6 +16,7 @@ from scipy.special import softmax
 from bnnstan.amortized import networks
 from bnnstan.amortized.data_sets import Layout, nearest_in_size, sizes_of, split_table
 from bnnstan.amortized.estimator import training_steps
+from bnnstan.amortized.files import write_network
 from bnnstan.amortized.simulator import Simulator
 from bnnstan.data import inputs
 from bnnstan.errors import InputError
@@ -118,9 +119,8 @@ class ModelComparison:
 
     def save(self, path: PathLike) -> None:
         """One netCDF file, for `bnnstan.amortized.load`. It holds no rows of the table."""
-        from bnnstan.amortized import storage
-
-        storage.save(self, path)
+        arrays, facts = {"simulated": self.simulated, "sizes": self.sizes}, {"models": self.names}
+        write_network(path, self.design, self.layout, self.network, arrays, settings=self.settings, **facts)
 
     def concentrations(self, packed: np.ndarray) -> np.ndarray:
         return networks.in_chunks(self._compiled, packed).astype(float)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from numbers import Real
 from typing import Any
 
@@ -12,6 +12,7 @@ from scipy import stats
 
 from bnnstan.amortized import networks, trust
 from bnnstan.amortized.data_sets import Layout, sizes_of
+from bnnstan.amortized.files import write_network
 from bnnstan.amortized.inferences import Inferences, infer_each
 from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.amortized.self_consistency import fit_semi_supervised
@@ -78,9 +79,8 @@ class Estimator:
 
     def save(self, path: PathLike) -> None:
         """One netCDF file, for `bnnstan.amortized.load`. It holds no rows of the table."""
-        from bnnstan.amortized import storage
-
-        storage.save(self, path)
+        arrays = {"prior": self.posterior.prior, "ranks": self.ranks, **asdict(self.check)}
+        write_network(path, self.design, self.layout, self.posterior.network, arrays, settings=self.settings)
 
 
 def training_steps(usual: int, effort: float) -> int:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol, cast
 
 import numpy as np
 import pandas as pd
@@ -12,27 +12,39 @@ from threadpoolctl import threadpool_limits
 
 from bnnstan import limits
 from bnnstan.amortized import trust
-from bnnstan.amortized.data_sets import sizes_of, split_table
+from bnnstan.amortized.data_sets import Layout, sizes_of, split_table
+from bnnstan.amortized.neural_posterior import NeuralPosterior
 from bnnstan.data.inputs import Observations
 from bnnstan.engine.model import Model
 from bnnstan.errors import DataWarning, InputError, StanError
 from bnnstan.estimators.fitting import assemble
-from bnnstan.estimators.regressor import BNNRegressor, restore
+from bnnstan.estimators.loading import restore
+from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.execution.threads import Advance, map_threads, thread_count
 from bnnstan.files import PathLike, write_whole
 from bnnstan.methods.common import Chain, Draws
 from bnnstan.model.design import Design
 from bnnstan.model.spec import Spec
 from bnnstan.posterior.diagnostics import convergence
+from bnnstan.posterior.netcdf import netcdf_bytes
 from bnnstan.posterior.predictive import tails_of
-from bnnstan.posterior.storage import netcdf_bytes
-
-if TYPE_CHECKING:
-    from bnnstan.amortized.estimator import Estimator
 
 _DRAWS = 1000
 _ALARM_RATE, _PARETO_LIMIT, _FEWEST_EFFECTIVE = 0.05, 0.7, 50
 _SETS_AT_ONCE = 256
+
+
+class Trained(Protocol):
+    """What inference needs of a trained network."""
+
+    @property
+    def design(self) -> Design: ...
+    @property
+    def layout(self) -> Layout: ...
+    @property
+    def posterior(self) -> NeuralPosterior: ...
+    @property
+    def check(self) -> trust.SummaryCheck: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,21 +66,19 @@ class Inferences(Mapping[Hashable, BNNRegressor]):
     def __getitem__(self, label: Hashable) -> BNNRegressor:
         place = self.labels.get_loc(label)
         draws, names = self.draws[place], [column.name for column in self.design.encoder.columns]
-        parameters = {"method": "nuts", "stan_file": self.design.program}
-        fit = assemble(
-            Spec("nuts", stan_file=self.design.program),
-            self.design,
-            draws,
-            self.seed,
-            self.sets[place],
-            list(draws.notes),
-        )
-        given = {
+        options: dict[str, Any] = {
+            "method": "nuts",
+            "stan_file": self.design.program,
+            "stan_data": self._stan_data,
+        }
+        fit = assemble(Spec(**options), self.design, draws, self.seed, self.sets[place], list(draws.notes))
+        return cast(BNNRegressor, restore(fit, {"parameters": options, "inputs": names, "named": False}))
+
+    @property
+    def _stan_data(self) -> dict[str, Any]:
+        return {
             name: value for name, value in self.design.constants.items() if name in self.design.program.inputs
         }
-        return restore(
-            fit, {"parameters": parameters | {"stan_data": given}, "inputs": names, "named": False}
-        )
 
     @property
     def checks(self) -> pd.DataFrame:
@@ -139,7 +149,7 @@ def _refitted(
     )
 
 
-def _checked(estimator: "Estimator", proposal: _Proposal, refit: bool, correct: bool) -> Draws:
+def _checked(estimator: Trained, proposal: _Proposal, refit: bool, correct: bool) -> Draws:
     model, positions, rng = estimator.design.model(proposal.observed), proposal.positions, proposal.rng
     weights, pareto_k = trust.smoothed_weights(trust.log_joint(model, positions) - proposal.log_density)
     rows, ess = len(proposal.observed.y), float(1 / (weights @ weights))
@@ -163,7 +173,7 @@ def _checked(estimator: "Estimator", proposal: _Proposal, refit: bool, correct: 
 
 
 def infer_each(
-    estimator: "Estimator",
+    estimator: Trained,
     X: Any,
     y: Any,
     groups: Any,

@@ -1,17 +1,14 @@
 """The command line's grammar and help."""
 
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from bnnstan import __version__
-from bnnstan.model.choices import COMPARED_METHODS, LIKELIHOODS, METHODS, PRIORS, STARTS, SUBSPACES
-
-
-def _widths(text: str) -> tuple[int, ...]:
-    try:
-        return () if text == "none" else tuple(map(int, text.split(",")))
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a list of widths such as 20,20, or none") from None
+from bnnstan.model.choices import COMPARED_METHODS, LIKELIHOODS, METHODS
+from bnnstan.model.kinds import COLUMNS, SWITCH, Kind
+from bnnstan.model.spec import OPTIONS
 
 
 def name_list(text: str) -> list[str]:
@@ -35,70 +32,67 @@ def _add_table(parser: ArgumentParser) -> None:
     _add_columns(parser, "--drop", "leave these columns out")
 
 
+def _parser_of(kind: Kind) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            return kind.parse(text)
+        except ValueError:
+            wanted = kind.description if kind.parse in (int, float) else f"of the form {kind.metavar}"
+            raise ArgumentTypeError(f"{text!r} is not {wanted}") from None
+
+    return parse
+
+
+class _AddEntry(Action):
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, flag: str | None = None
+    ) -> None:
+        setattr(namespace, self.dest, (getattr(namespace, self.dest) or {}) | dict([values]))
+
+
+def _add_option(add: Callable[..., Any], name: str, **changes: Any) -> None:
+    """The flag of one of the spec's options. If it is not given, its value is None or an empty list."""
+    option = OPTIONS[name]
+    kind, purpose = option.kind, option.help
+    if option.methods != METHODS:
+        purpose = f"For {', '.join(option.methods)}. {purpose}"
+    if option.default:
+        purpose += f" Default: {option.default}."
+    how: dict[str, Any] = {"type": _parser_of(kind), "metavar": kind.metavar, "choices": kind.choices}
+    if kind is SWITCH:
+        how = {"action": BooleanOptionalAction if option.default is None else "store_true", "default": None}
+    elif kind is COLUMNS:
+        how |= {"action": "append", "default": []}
+    elif kind.repeats:
+        how["action"] = _AddEntry
+    add(option.flag or f"--{name.replace('_', '-')}", dest=name, **{"help": purpose, **how, **changes})
+
+
 def _add_training(parser: ArgumentParser, compares: bool = False) -> None:
     _add_table(parser)
-    _add_columns(parser, "--categorical", "treat these columns as categories")
-    _add_columns(parser, "--linear", "give these columns a linear term, and keep them out of the network")
-    _add_columns(parser, "--keep-in-network", "linear columns that the network gets as well")
     parser.add_argument("--weights", metavar="COLUMN", help="a column of case weights")
-    parser.add_argument(
-        "--log-target", action="store_true", help="model log(target); results stay in its units"
+    titles = ("target", "columns", "model", "inference", "machine")
+    groups = {title: parser.add_argument_group(title).add_argument for title in titles}
+    groups["target"](
+        "--levels", type=name_list, metavar="A,B", help="The labels of a rating, from lowest to highest."
     )
+    if compares:
+        groups["target"](
+            "--likelihoods", type=name_list, metavar="A,B", help=f"From {', '.join(LIKELIHOODS)}."
+        )
+        usual = f"From {', '.join(METHODS)}. Default: {','.join(COMPARED_METHODS)}."
+        groups["inference"]("--methods", type=name_list, default=COMPARED_METHODS, metavar="A,B", help=usual)
+        _add_option(groups["inference"], "random_state", default=0, help="The seed. Default: 0.")
+    for name, option in OPTIONS.items():
+        if option.flag != "" and not (compares and name in ("method", "likelihood", "random_state")):
+            _add_option(groups[option.group], name)
     _add_file_options(parser)
 
-    add = parser.add_argument_group("model").add_argument
-    if compares:
-        add(
-            "--likelihoods",
-            type=name_list,
-            metavar="A,B",
-            help=f"from {', '.join(LIKELIHOODS)} (default: adaptive)",
-        )
-    else:
-        add(
-            "--likelihood",
-            choices=LIKELIHOODS,
-            help="default: adaptive, which learns the noise's tails and size",
-        )
-    add("--hidden", type=_widths, metavar="W,W", help="layer widths, or none (default: by table size)")
-    add("--prior", choices=PRIORS, help="default: learned")
-    add("--prior-scale", type=float, metavar="SD", help="prior sd of the weights (default: 1)")
-    add("--nu", type=float, help="fix the degrees of freedom of student_t")
-    add("--stan-file", type=Path, metavar="FILE", help="your own Stan program; see bnnstan init")
-    add("--stan-data", type=Path, metavar="FILE", help="JSON values for data that your program adds")
 
-    add = parser.add_argument_group("inference").add_argument
-    if compares:
-        usual = f"from {', '.join(METHODS)} (default: {','.join(COMPARED_METHODS)})"
-        add("--methods", type=name_list, default=COMPARED_METHODS, metavar="A,B", help=usual)
-    else:
-        add("--method", choices=METHODS, help="default: mclmc")
-    add("--effort", type=float, help="multiplies the steps, and so the time (default: 1)")
-    add(
-        "--seed",
-        type=int,
-        dest="random_state",
-        metavar="SEED",
-        default=0 if compares else None,
-        help="default: 0" if compares else "default: a new one, which is recorded",
+def _add_keep_inputs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--keep-inputs", action="store_true", help="put the training inputs in the model file"
     )
-    add("--chains", type=int, metavar="N")
-    add("--warmup", type=int, metavar="N", help="warm-up steps of a chain; for an optimiser, its iterations")
-    add("--draws", type=int, metavar="N", help="draws kept from each chain")
-    add("--minibatch", action=BooleanOptionalAction, help="mclmc: default by table size")
-    add("--max-depth", type=int, metavar="N", help="nuts: limit on tree depth")
-    add("--step-size", type=float, metavar="SIZE", help="hmc: default tuned in warm-up")
-    add("--leapfrog-steps", type=int, metavar="N", help="hmc: steps for each draw")
-    add("--full-rank", action="store_true", help="advi: a full covariance matrix")
-    add("--start", choices=STARTS, help="mclmc, nuts, hmc: where chains start (default: adam)")
-    add("--rank", type=int, metavar="N", help="vi: rank of a correlated part; subspace: its dimension")
-    add("--early-stopping", action=BooleanOptionalAction, help="optimisers: default by rows per weight")
-    add("--dropout-rate", type=float, metavar="SHARE", help="dropout: the share of hidden units dropped")
-    add("--subspace", choices=SUBSPACES, help="subspace: how it is found (default: pca)")
-    add("--temperature", type=float, help="subspace: divides the log likelihood (default: 1)")
-    add("--scheduler", metavar="ADDRESS", help="run chains or folds on this Dask cluster")
-    add("--jobs", type=int, dest="n_jobs", metavar="N", help="threads (default: all cores)")
-    add("--threads-per-chain", type=int, metavar="N", help="default: those that the chains leave idle")
 
 
 def _add_splits(parser: ArgumentParser) -> None:
@@ -115,8 +109,8 @@ def _add_amortize(parser: ArgumentParser) -> None:
     _add_table(train)
     train.set_defaults(categorical=[], linear=[], keep_in_network=[])
     add = train.add_argument
-    add("--stan-file", type=Path, required=True, metavar="FILE", help="sine.stan, or your own small program")
-    add("--stan-data", type=Path, metavar="FILE", help="JSON values for data that your program adds")
+    _add_option(add, "stan_file", required=True, help="sine.stan, or your own small program")
+    _add_option(add, "stan_data")
     add(
         "--sizes",
         type=int,
@@ -131,7 +125,7 @@ def _add_amortize(parser: ArgumentParser) -> None:
         metavar="WEIGHT",
         help="also learn from the real groups",
     )
-    add("--effort", type=float, default=1.0, help="multiplies the training steps (default: 1)")
+    _add_option(add, "effort", default=1.0)
     add("--out", type=Path, required=True, metavar="FILE", help="the estimator, a netCDF file")
 
     apply = steps.add_parser("apply", help="infer the parameters of each group of a table")
@@ -144,7 +138,7 @@ def _add_amortize(parser: ArgumentParser) -> None:
     add("--no-refit", action="store_true", help="only mark the groups that fail a check")
     for each in (train, apply):
         each.add_argument("--group", required=True, metavar="COLUMN", help="each value is one data set")
-        each.add_argument("--seed", type=int, dest="random_state", metavar="SEED", help="default: a new one")
+        _add_option(each.add_argument, "random_state")
         _add_file_options(each)
 
 
@@ -165,8 +159,11 @@ def build_parser() -> ArgumentParser:
     fit.add_argument("--out", type=Path, required=True, metavar="FILE", help="the model, a netCDF file")
     fit.add_argument("--report", type=Path, metavar="FILE", help="also write an HTML report")
     fit.add_argument(
-        "--no-training-data", action="store_true", help="keep training rows out of the model file"
+        "--no-training-data", action="store_true", help="keep even the training targets out of the model file"
     )
+    _add_keep_inputs(fit)
+    fit.add_argument("--diagnostics", action="store_true", help="also print the sampler's statistics")
+    fit.add_argument("--no-verdict", action="store_true", help="skip the out-of-sample checks")
 
     predict = command("predict", "predict each row of a table, with intervals")
     predict.add_argument("model", type=Path, help="a file that fit wrote")
@@ -198,6 +195,7 @@ def build_parser() -> ArgumentParser:
     calibrate.add_argument("model", type=Path, help="a file that fit wrote")
     calibrate.add_argument("data", type=Path, help="rows that were not used to fit, with the target")
     calibrate.add_argument("--out", type=Path, required=True, metavar="FILE", help="the calibrated model")
+    _add_keep_inputs(calibrate)
     _add_file_options(calibrate)
 
     report = command("report", "write an HTML report on a saved model")

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import logging
+import multiprocessing
 import os
 import threading
 import time
@@ -11,8 +12,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
-
-import joblib
 
 from bnnstan.errors import BnnstanError, InputError, MissingExtraError
 from bnnstan.execution.threads import Item, Result
@@ -55,7 +54,8 @@ def _watch_parent(parent: int) -> None:
 
 
 def _call_locally(work: Callable[[Item], Result], number: int, item: Item, parent: int) -> tuple[int, Result]:
-    if os.getpid() != parent:
+    # Under another joblib backend the worker may be the user's own, which must be left alone.
+    if getattr(multiprocessing.parent_process(), "pid", None) == parent:
         _watch_parent(parent)
     return number, work(item)
 
@@ -64,6 +64,8 @@ def on_processes(
     work: Callable[[Item], Result], items: Iterable[Item], count: int
 ) -> Iterator[tuple[int, Result]]:
     """Each item's number and result, as they finish. With a count of 1, the work is done in this process."""
+    import joblib
+
     calls = (joblib.delayed(_call_locally)(work, *each, os.getpid()) for each in enumerate(items))
     return joblib.Parallel(count, return_as="generator_unordered", batch_size=1, max_nbytes=None)(calls)
 

@@ -20,7 +20,7 @@ class Kind:
     metavar: str | None = None
     choices: Sequence[str] | None = None
     repeats: bool = False
-    """Whether its flag can be given several times."""
+    """Whether each use of its flag adds an entry to a dictionary."""
 
     def require(self, name: str, value: Any) -> None:
         if self.choices:
@@ -94,7 +94,7 @@ BOUNDS = Kind(
     "a lower and a higher limit, such as (0, 100) or (0, None)", _are_bounds, _parse_bounds, "LOW,HIGH"
 )
 COLUMN = Kind("a column's name or position", _is_column, metavar="COLUMN")
-COLUMNS = Kind("column names, or positions in an array", metavar="A,B", repeats=True)
+COLUMNS = Kind("column names, or positions in an array", metavar="A,B")
 # A loaded model holds the program itself, which has a source.
 PROGRAM = Kind(
     "a path", lambda value: isinstance(value, str | os.PathLike) or hasattr(value, "source"), Path, "FILE"

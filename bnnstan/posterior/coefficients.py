@@ -1,43 +1,145 @@
-"""The linear term's coefficients, in the user's units. docs/linear-terms.md says what they mean."""
+"""The linear term's coefficients, in the user's units. docs/linear-terms.md says what they mean.
+
+A program's own `beta` may be on a latent scale, so they are measured on its exact means instead.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from bnnstan.data.inputs import Observations
 from bnnstan.errors import InputError
+from bnnstan.model.design import Design
 from bnnstan.posterior.diagnostics import convergence
 from bnnstan.posterior.fit import Fit
-from bnnstan.posterior.predictive import tails_of
+from bnnstan.posterior.predictive import ClassPredictive, Predictive, tails_of
 
-_BATCH_ROWS = 500
+# In standard deviations of a feature, to each side.
+_NUDGE = 0.02
+_FEWEST_ROWS, _MOST_ROWS, _ROWS_TIMES_TERMS = 200, 2000, 20_000
+_BATCH_ROWS, _PROJECTED_ROWS = 2000, 50_000
+
+# From the places of some linear features to an amount for each.
+Edit = dict[int, float]
 
 
-def _network_slopes(fit: Fit, observed: Observations) -> np.ndarray:
-    """For each draw, the regression of the network's output on the features that both parts have."""
-    design, empty = fit.design, fit.design.model()
-    is_shared = design.encoder.is_shared[design.encoder.is_linear]
+@dataclass(frozen=True)
+class _EditedDesign:
+    """Stands in for a design, with some of the linear features set to, or moved by, an amount."""
+
+    design: Design
+    values: Edit
+    shifts: Edit
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.design, name)
+
+    def rows(self, *arguments: Any) -> dict[str, np.ndarray]:
+        rows = self.design.rows(*arguments)
+        features = rows["X_linear"].copy()
+        features[:, list(self.values)] = list(self.values.values())
+        features[:, list(self.shifts)] += list(self.shifts.values())
+        return rows | {"X_linear": features}
+
+
+def _ratio_name(design: Design) -> str | None:
+    """What exp(beta) is called, for the outcomes whose users expect it."""
+    target = design.target
+    if target.kind == "class":
+        return "odds_ratio" if len(target.labels) == 2 else None
+    return "rate_ratio" if target.kind == "count" and not target.knots else None
+
+
+def term_names(design: Design) -> list[str]:
+    """Those of the last dimension of `Fit.coefficients`."""
+    terms, labels = list(design.encoder.linear_terms.index), design.target.labels
+    if ratio := _ratio_name(design):
+        return terms + [f"{term} (log_{ratio})" for term in terms]
+    if design.target.kind == "class":
+        return [f"{term}: {label}" for label in labels for term in terms]
+    return terms
+
+
+def _responses(fit: Fit, codes: np.ndarray, values: Edit, shifts: Edit) -> np.ndarray:
+    """What the coefficients are changes in, by draw, row and kind, in the order of `term_names`."""
+    target = fit.design.target
+    # Without the exponential, a log target's mean is that of log y.
+    design = replace(fit.design, target=replace(target, is_log=False))
+    edited = replace(fit, design=cast(Design, _EditedDesign(design, values, shifts)))
+    vars(edited).update(positions=fit.positions, noise=fit.noise, _model=fit._model)
+    if target.kind == "class":
+        chances = ClassPredictive(edited, codes).probability_draws()
+        if len(target.labels) > 2:
+            return chances
+        return np.dstack([chances[..., 1], np.diff(np.log(chances.clip(1e-300)))])
+    predictive = Predictive(edited, codes)
+    means = predictive.log_mean_draws() if target.has_log_link else predictive.mean_draws()
+    return np.dstack([means, np.log(means.clip(1e-300))] if _ratio_name(design) else [means])
+
+
+def _changes(design: Design, features: np.ndarray) -> Iterator[tuple[list[tuple[Edit, Edit]], float]]:
+    """For each term, the two edits to compare, and the distance between them in the user's units."""
+    encoder, start = design.encoder, 0
+    centres, spreads = (np.array(each)[encoder.is_linear] for each in (encoder.centres, encoder.spreads))
+    for column in (each for each in encoder.columns if each.name in encoder.linear):
+        own = np.arange(start, start := start + len(column.feature_names))
+        if column.kind == "category":
+            # Each level, or a gap, against the first level.
+            codes = np.r_[np.arange(len(column.levels)), [np.nan] * column.has_gaps]
+            levels = (np.array(column.features(codes), float).T - centres[own]) / spreads[own]
+            first, *others = (dict(zip(own.tolist(), each, strict=True)) for each in levels)
+            yield from (([(first, {}), (other, {})], 1.0) for other in others)
+            continue
+        for place in own.tolist():
+            if len(ends := np.unique(features[:, place])) == 2:
+                yield [({place: end}, {}) for end in ends], np.ptp(ends) * spreads[place]
+            else:
+                yield [({}, {place: step}) for step in (-_NUDGE, _NUDGE)], 2 * _NUDGE * spreads[place]
+
+
+def _projections(fit: Fit, observed: Observations) -> np.ndarray:
+    """The regression of the responses on the features that the network has too, with the other linear
+    features at their centres. By draw, kind and term."""
+    encoder = fit.design.encoder
+    is_shared = encoder.is_shared[encoder.is_linear]
+    centred = dict.fromkeys(np.flatnonzero(~is_shared).tolist(), 0.0)
     gram = moments = np.zeros(())
     for start in range(0, len(observed.y), _BATCH_ROWS):
         batch = observed.take(slice(start, start + _BATCH_ROWS))
-        rows = design.rows(batch.codes)
-        shared = np.c_[np.ones(len(batch.y)), rows["X_linear"][:, is_shared]]
-        network = empty.bind(rows | {"X_linear": 0 * rows["X_linear"]}, want_location=1)
-        outputs = network.write(fit.positions, ["location"])["location"]
+        shared = np.c_[np.ones(len(batch.y)), encoder.linear_features(batch.codes)[:, is_shared]]
+        weighted = shared.T * batch.weights
         gram, moments = (
-            total + (shared.T * batch.weights) @ values
-            for total, values in ((gram, shared), (moments, outputs.T))
+            gram + weighted @ shared,
+            moments + weighted @ _responses(fit, batch.codes, centred, {}),
         )
-    slopes = np.zeros((len(fit.positions), len(is_shared)))
-    slopes[:, is_shared] = np.linalg.lstsq(gram, moments, rcond=1e-10)[0][1:].T
-    return slopes
+    slopes = (np.linalg.pinv(gram, 1e-10) @ moments)[:, 1:]
+    return (encoder.linear_terms.to_numpy()[:, is_shared] @ slopes).transpose(0, 2, 1)
 
 
 def coefficient_draws(fit: Fit, observed: Observations) -> np.ndarray:
-    """By chain, draw and term."""
-    encoder, beta = fit.design.encoder, fit.parameters["beta"]
-    if encoder.is_shared.any():
-        beta = beta + _network_slopes(fit, observed).reshape(beta.shape)
-    return fit.design.target.spread * beta @ encoder.linear_terms.to_numpy().T
+    """By chain, draw and term: the change in the response for one unit, averaged over the training rows."""
+    encoder = fit.design.encoder
+    observed = observed.take(np.random.default_rng(0).permutation(len(observed.y))[:_PROJECTED_ROWS])
+    is_shared = encoder.linear_terms.to_numpy()[:, encoder.is_shared[encoder.is_linear]].any(axis=1)
+    some = observed.take(slice(np.clip(_ROWS_TIMES_TERMS // len(is_shared), _FEWEST_ROWS, _MOST_ROWS)))
+    projections = _projections(fit, observed) if is_shared.any() else np.empty(0)
+    averages: dict[str, np.ndarray] = {}
+
+    def average(edit: tuple[Edit, Edit]) -> np.ndarray:
+        # A category's terms share their first level.
+        if (key := repr(edit)) not in averages:
+            averages[key] = np.average(_responses(fit, some.codes, *edit), axis=1, weights=some.weights)
+        return averages[key]
+
+    changes = _changes(fit.design, encoder.linear_features(observed.codes))
+    terms = [
+        projections[..., term] if is_shared[term] else (average(after) - average(before)) / distance
+        for term, ((before, after), distance) in enumerate(changes)
+    ]
+    return np.dstack(terms).reshape(*fit.chains_and_draws, -1)
 
 
 def summarise(fit: Fit, level: float) -> pd.DataFrame:
@@ -49,4 +151,11 @@ def summarise(fit: Fit, level: float) -> pd.DataFrame:
         convergence(fit.coefficients) if fit.is_markov and fit.chains_and_draws[1] >= 8 else (np.nan,) * 2
     )
     columns = {"mean": pooled.mean(axis=0), "sd": pooled.std(axis=0), "lower": lower, "upper": upper}
-    return pd.DataFrame(columns | {"r_hat": r_hat, "ess": ess}, fit.design.encoder.linear_terms.index)
+    table = pd.DataFrame(
+        columns | {"r_hat": r_hat, "ess": ess}, pd.Index(term_names(fit.design), name="term")
+    )
+    if not (ratio := _ratio_name(fit.design)):
+        return table
+    changes, logs = table.iloc[: len(table) // 2], table.iloc[len(table) // 2 :]
+    names = {ratio: "mean", f"{ratio}_lower": "lower", f"{ratio}_upper": "upper"}
+    return changes.assign(**{name: np.exp(logs[own].to_numpy()) for name, own in names.items()})

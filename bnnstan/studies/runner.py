@@ -1,7 +1,5 @@
 """Running many fits, each scored on its held-out rows. Studies, `evaluate` and `compare` all use it."""
 
-import hashlib
-import json
 import logging
 import os
 import tempfile
@@ -9,7 +7,8 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import cache, partial
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +18,19 @@ from sklearn.base import clone
 
 from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.errors import BnnstanError
-from bnnstan.estimators.regressor import BNNRegressor
+from bnnstan.estimators.base import BNNEstimator
 from bnnstan.execution.cluster import code_digest, on_dask, on_processes
+from bnnstan.execution.results import ResultStore, result_key
 from bnnstan.execution.threads import thread_count
 from bnnstan.files import write_whole
+from bnnstan.model.design import Design
 from bnnstan.model.preparation import program_of
-from bnnstan.posterior.storage import plain
+from bnnstan.model.spec import options_in
 from bnnstan.studies.split import Split
 
 # With fewer fits than this for each process, cores would idle at the end. Chains then share them.
 _FITS_PER_PROCESS = 4
-_NO_EFFECT = ("n_jobs", "threads_per_chain", "scheduler", "progress", "stan_file")
+_NO_EFFECT = (*options_in("machine"), "stan_file")
 
 _log = logging.getLogger(__name__)
 
@@ -38,31 +39,26 @@ _log = logging.getLogger(__name__)
 class Job:
     labels: dict[str, Any]
     """The first columns of its row of results."""
-    model: BNNRegressor
+    model: BNNEstimator
     split: Callable[[], Split]
     """Called only when needed, so that few copies of a table are held at once."""
     diagnoses: bool = False
     saves_to: Path | None = None
+    whole: Design | None = None
+    """Of the table that the split is a fold of."""
 
 
 @dataclass(frozen=True)
 class _Task:
     """A job as a worker gets it: with its rows and its Stan source, and no paths."""
 
-    model: BNNRegressor
+    model: BNNEstimator
     split: Split
     diagnoses: bool
     saves: bool
+    whole: Design | None
     code: str
     """The digest of bnnstan when the run began."""
-
-    def key(self) -> str:
-        """Changes with anything that could change the result."""
-        options = {name: value for name, value in self.model.get_params().items() if name not in _NO_EFFECT}
-        source = getattr(self.model.stan_file, "source", None)
-        facts = [options, source, self.split.digest(), self.diagnoses, self.code, get_toolchain().version]
-        text = json.dumps(facts, sort_keys=True, default=plain)
-        return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -83,14 +79,14 @@ def _measure(task: _Task) -> _Outcome:
     # Compiling is a one-off, and must not count as the first fit's time.
     model = clone(task.model).compile()
     started = _clocks()
-    model.fit(split.X, split.y, split.weights)
+    model.fit_fold(split.X, split.y, split.weights, task.whole)
     seconds, cpu_seconds = _clocks() - started
     if code_digest() != task.code:
         raise BnnstanError("A bundled Stan program was edited during the run. Run it again.")
     figures = {"seconds": seconds, "cpu_seconds": cpu_seconds, **split.score(model)}
     if task.diagnoses:
-        figures |= asdict(model.diagnostics())
-        del figures["verdict"]
+        diagnostics = asdict(model.diagnostics())
+        figures |= {name: value for name, value in diagnostics.items() if isinstance(value, Real | None)}
     if not task.saves:
         return _Outcome(figures)
     with tempfile.TemporaryDirectory(prefix="bnnstan-") as scratch:
@@ -108,29 +104,6 @@ def _attempt(task: _Task) -> _Outcome:
     return replace(outcome, notes=[(str(each.message), each.category) for each in caught])
 
 
-@dataclass(frozen=True)
-class _Store:
-    """Finished fits by key. With no folder it keeps nothing."""
-
-    folder: Path | None
-
-    def get(self, key: str, needs_model: bool) -> _Outcome | None:
-        if self.folder is None:
-            return None
-        try:
-            figures = json.loads((self.folder / f"{key}.json").read_bytes())
-            return _Outcome(figures, (self.folder / f"{key}.nc").read_bytes() if needs_model else b"")
-        except (FileNotFoundError, ValueError):
-            return None
-
-    def put(self, key: str, outcome: _Outcome) -> None:
-        if self.folder is not None and outcome.error is None:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            if outcome.saved_model:
-                write_whole(self.folder / f"{key}.nc", outcome.saved_model)
-            write_whole(self.folder / f"{key}.json", json.dumps(outcome.figures).encode())
-
-
 def run_jobs(
     jobs: Sequence[Job],
     store: Path | None = None,
@@ -142,7 +115,7 @@ def run_jobs(
     # Read once, so that an edit in mid-run cannot mix two programs.
     programs = {job.model.stan_file: job.model.to_spec() for job in jobs}
     sources = {file: file and program_of(spec) for file, spec in programs.items()}
-    finished, rows, said, code = _Store(store), {}, set(), code_digest()
+    finished, rows, said, code = ResultStore(store), {}, set(), code_digest()
 
     def task_of(job: Job, threads: int = 1) -> _Task:
         model = clone(job.model).set_params(
@@ -150,7 +123,7 @@ def run_jobs(
         )
         if threads < thread_count(n_jobs):
             model.set_params(progress=False)
-        return _Task(model, job.split(), job.diagnoses, job.saves_to is not None, code)
+        return _Task(model, job.split(), job.diagnoses, job.saves_to is not None, job.whole, code)
 
     def record(number: int, outcome: _Outcome) -> None:
         job, error = jobs[number], outcome.error
@@ -167,10 +140,18 @@ def run_jobs(
         elif job.saves_to:
             job.saves_to.unlink(missing_ok=True)
 
-    keys = [task_of(job).key() if store else "" for job in jobs]
+    # The jobs of one fold share their split, which is hashed once.
+    split_digest = cache(lambda split: split().digest())
+
+    def key_of(job: Job) -> str:
+        options = {name: value for name, value in job.model.get_params().items() if name not in _NO_EFFECT}
+        source = getattr(sources[job.model.stan_file], "source", None)
+        return result_key(options, source, split_digest(job.split), job.diagnoses, get_toolchain().version)
+
+    keys = [key_of(job) if store else "" for job in jobs]
     for number, job in enumerate(jobs):
-        if outcome := finished.get(keys[number], job.saves_to is not None):
-            record(number, outcome)
+        if found := finished.get(keys[number], job.saves_to is not None):
+            record(number, _Outcome(*found))
     if rows:
         _log.info("%d of %d fits were already done", len(rows), len(jobs))
     elif store and any(store.glob("*.json")):
@@ -182,7 +163,9 @@ def run_jobs(
         partial(on_dask, address=scheduler) if scheduler else partial(on_processes, count=processes)
     )
     for place, outcome in run(_attempt, tasks) if left else ():
-        finished.put(keys[number := left[place]], outcome)
+        number = left[place]
+        if outcome.error is None:
+            finished.put(keys[number], outcome.figures, outcome.saved_model)
         record(number, outcome)
         name = ", ".join(f"{label} {value}" for label, value in jobs[number].labels.items())
         _log.info("%d of %d: %s%s", len(rows), len(jobs), name, " FAILED" if outcome.error else "")
