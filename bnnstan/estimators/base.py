@@ -22,7 +22,7 @@ from bnnstan.model.assignment import named
 from bnnstan.model.design import Design
 from bnnstan.model.spec import Spec, options_in
 from bnnstan.model.target import as_values, read_censoring
-from bnnstan.posterior import coefficients, effects, export, scores, storage
+from bnnstan.posterior import coefficients, conformal, effects, export, scores, storage
 from bnnstan.posterior.diagnostics import Diagnostics, diagnose
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import predictive_of
@@ -200,6 +200,13 @@ class BNNEstimator(BaseEstimator):
     def _targets(self) -> storage.Targets | None:
         training = self.fit_.training
         return self._stored_targets if training is None else storage.targets_of(self.fit_, training)
+
+    def _seen_share(self, codes: np.ndarray, y: np.ndarray, censoring: np.ndarray | None) -> float | None:
+        """About what share of these rows were fitted, or None if the model holds nothing to tell by."""
+        fit = self.fit_
+        if fit.training is not None:
+            return conformal.seen_share(fit.training, fit.training_rows, codes, y)
+        return self._stored_targets and self._stored_targets.seen_share(fit, codes, y, censoring)
 
     def _background(self, X: Any) -> np.ndarray:
         if X is not None:

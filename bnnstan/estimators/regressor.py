@@ -14,10 +14,7 @@ from bnnstan.estimators.parameters import with_parameters
 from bnnstan.execution.threads import thread_count
 from bnnstan.model.spec import Spec
 from bnnstan.model.target import as_values
-from bnnstan.posterior import conformal
 from bnnstan.posterior.predictive import Predictive
-
-_FINGERPRINT_DRAWS = 3
 
 
 @with_parameters()
@@ -59,29 +56,17 @@ class BNNRegressor(RegressorMixin, BNNEstimator):
                 "would bias the rest, so calibrate on rows that were all followed to the end."
             )
         inputs.require_usable_target(values, target.name, target.is_log)
-        self._require_unseen(codes, values)
+        # Training rows have small residuals, so they would give intervals that are too narrow.
+        if (share := self._seen_share(codes, values, censoring)) is None:
+            message = "This model holds no training data, so it cannot check that these rows are new to it."
+            warnings.warn(message, DataWarning, stacklevel=2)
+        elif share:
+            raise InputError(
+                f"About {share:.0%} of these rows were used to fit the model. Calibrate on rows it has not seen."
+            )
         if len(values) < 19:
             warnings.warn(f"With {len(values)} rows, 95% intervals are infinite.", DataWarning, stacklevel=2)
         residuals = Predictive(fit, codes, thread_count(self.n_jobs)).scaled_residuals(values)
         used = fit.used | {"conformal_rows": len(values)}
         self.fit_ = replace(fit, conformal_scores=np.sort(residuals), used=used)
         return self
-
-    def _require_unseen(self, codes: np.ndarray, y: np.ndarray) -> None:
-        fit, stored = self.fit_, self._stored_targets
-        if fit.training is not None:
-            conformal.require_unseen(fit.training, fit.training_rows, codes, y)
-        elif stored is None:
-            message = "This model holds no training data, so it cannot check that these rows are new to it."
-            warnings.warn(message, DataWarning, stacklevel=3)
-        else:
-            # A row's log likelihood under a few draws identifies it as well as its inputs would.
-            first = replace(
-                fit, parameters={name: each[:1, :_FINGERPRINT_DRAWS] for name, each in fit.parameters.items()}
-            )
-            seen, given = (
-                each.T.astype(np.float32).astype(float)
-                for each in (stored.log_likelihood[0, :_FINGERPRINT_DRAWS], first.log_likelihood(codes, y))
-            )
-            training = inputs.Observations(seen, stored.y, np.ones(len(seen)), stored.rows)
-            conformal.require_unseen(training, fit.training_rows, given, y)

@@ -24,7 +24,7 @@ class Kind:
 
     def require(self, name: str, value: Any) -> None:
         if self.choices:
-            require_choice(name, value, self.choices)
+            require_choice(name, value if isinstance(value, str) else repr(value), self.choices)
         elif not self.accepts(value):
             raise InputError(f"{name} must be {self.description}, not {value!r}.")
 
@@ -61,7 +61,11 @@ def _parse_bounds(text: str) -> tuple[float | None, ...]:
 
 
 def _is_seed(value: Any) -> bool:
-    return int(value) >= 0 if isinstance(value, Integral) else hasattr(value, "standard_normal")
+    return (
+        int(value) >= 0
+        if isinstance(value, Integral)
+        else hasattr(value, "standard_normal") or hasattr(value, "spawn")
+    )
 
 
 def _is_column(value: Any) -> bool:
@@ -88,7 +92,7 @@ def pairs(metavar: str, mark: str, example: str) -> Kind:
 COUNT = Kind("a whole number of 1 or more", is_count, int, "N")
 AMOUNT = Kind("a positive number", lambda value: _is_number(value) and 0 < value < math.inf, float, "X")
 SHARE = Kind("at least 0 and below 1", lambda value: _is_number(value) and 0 <= value < 1, float, "SHARE")
-SWITCH = Kind("True or False", lambda value: value in (True, False))
+SWITCH = Kind("True or False", lambda value: not isinstance(value, Iterable) and value in (True, False))
 WIDTHS = Kind("'auto' or the layers' widths, such as (20, 20)", _are_widths, _parse_widths, "W,W")
 BOUNDS = Kind(
     "a lower and a higher limit, such as (0, 100) or (0, None)", _are_bounds, _parse_bounds, "LOW,HIGH"

@@ -4,8 +4,7 @@ A program's own `beta` may be on a latent scale, so they are measured on its exa
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -15,34 +14,15 @@ from bnnstan.errors import InputError
 from bnnstan.model.design import Design
 from bnnstan.posterior.diagnostics import convergence
 from bnnstan.posterior.fit import Fit
-from bnnstan.posterior.predictive import ClassPredictive, Predictive, tails_of
+from bnnstan.posterior.predictive import tails_of
 
 # In standard deviations of a feature, to each side.
 _NUDGE = 0.02
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_TIMES_TERMS = 200, 2000, 20_000
-_BATCH_ROWS, _PROJECTED_ROWS = 2000, 50_000
+_BATCH_ROWS, _PROJECTED_ROWS = 500, 50_000
 
 # From the places of some linear features to an amount for each.
 Edit = dict[int, float]
-
-
-@dataclass(frozen=True)
-class _EditedDesign:
-    """Stands in for a design, with some of the linear features set to, or moved by, an amount."""
-
-    design: Design
-    values: Edit
-    shifts: Edit
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.design, name)
-
-    def rows(self, *arguments: Any) -> dict[str, np.ndarray]:
-        rows = self.design.rows(*arguments)
-        features = rows["X_linear"].copy()
-        features[:, list(self.values)] = list(self.values.values())
-        features[:, list(self.shifts)] += list(self.shifts.values())
-        return rows | {"X_linear": features}
 
 
 def _ratio_name(design: Design) -> str | None:
@@ -65,19 +45,23 @@ def term_names(design: Design) -> list[str]:
 
 def _responses(fit: Fit, codes: np.ndarray, values: Edit, shifts: Edit) -> np.ndarray:
     """What the coefficients are changes in, by draw, row and kind, in the order of `term_names`."""
-    target = fit.design.target
-    # Without the exponential, a log target's mean is that of log y.
-    design = replace(fit.design, target=replace(target, is_log=False))
-    edited = replace(fit, design=cast(Design, _EditedDesign(design, values, shifts)))
-    vars(edited).update(positions=fit.positions, noise=fit.noise, _model=fit._model)
-    if target.kind == "class":
-        chances = ClassPredictive(edited, codes).probability_draws()
-        if len(target.labels) > 2:
-            return chances
-        return np.dstack([chances[..., 1], np.diff(np.log(chances.clip(1e-300)))])
-    predictive = Predictive(edited, codes)
-    means = predictive.log_mean_draws() if target.has_log_link else predictive.mean_draws()
-    return np.dstack([means, np.log(means.clip(1e-300))] if _ratio_name(design) else [means])
+
+    def edit(rows: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        features = rows["X_linear"].copy()
+        features[:, list(values)] = list(values.values())
+        features[:, list(shifts)] += list(shifts.values())
+        return rows | {"X_linear": features}
+
+    target, ratio = fit.design.target, _ratio_name(fit.design)
+    means = fit.means(codes, edit, of_log=target.is_log or target.has_log_link)
+    if ratio is None:
+        return means.reshape(len(means), len(codes), -1)
+    logs = np.log(means.clip(1e-300))
+    return np.dstack([means[..., 1], np.diff(logs)] if ratio == "odds_ratio" else [means, logs])
+
+
+def _batches(observed: Observations) -> Iterator[Observations]:
+    return (observed.take(slice(at, at + _BATCH_ROWS)) for at in range(0, len(observed.y), _BATCH_ROWS))
 
 
 def _changes(design: Design, features: np.ndarray) -> Iterator[tuple[list[tuple[Edit, Edit]], float]]:
@@ -107,8 +91,7 @@ def _projections(fit: Fit, observed: Observations) -> np.ndarray:
     is_shared = encoder.is_shared[encoder.is_linear]
     centred = dict.fromkeys(np.flatnonzero(~is_shared).tolist(), 0.0)
     gram = moments = np.zeros(())
-    for start in range(0, len(observed.y), _BATCH_ROWS):
-        batch = observed.take(slice(start, start + _BATCH_ROWS))
+    for batch in _batches(observed):
         shared = np.c_[np.ones(len(batch.y)), encoder.linear_features(batch.codes)[:, is_shared]]
         weighted = shared.T * batch.weights
         gram, moments = (
@@ -131,7 +114,8 @@ def coefficient_draws(fit: Fit, observed: Observations) -> np.ndarray:
     def average(edit: tuple[Edit, Edit]) -> np.ndarray:
         # A category's terms share their first level.
         if (key := repr(edit)) not in averages:
-            averages[key] = np.average(_responses(fit, some.codes, *edit), axis=1, weights=some.weights)
+            sums = (each.weights @ _responses(fit, each.codes, *edit) for each in _batches(some))
+            averages[key] = reduce(np.add, sums) / some.weights.sum()
         return averages[key]
 
     changes = _changes(fit.design, encoder.linear_features(observed.codes))

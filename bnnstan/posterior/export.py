@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from bnnstan import __version__
+from bnnstan.posterior.coefficients import term_names
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.netcdf import netcdf_bytes
 from bnnstan.posterior.predictive import predictive_of
-from bnnstan.posterior.coefficients import term_names
 from bnnstan.posterior.storage import MODEL_FILE, Targets, replicated
 
 _DRAW = ("chain", "draw")

@@ -1,6 +1,6 @@
 """A saved model: ArviZ's groups and the whole fit in one file. docs/saved-models.md describes the format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +8,12 @@ import numpy as np
 from bnnstan.data.inputs import Observations
 from bnnstan.files import PathLike
 from bnnstan.model.design import Design
+from bnnstan.posterior.conformal import seen_share
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.netcdf import FileKind, Groups, by_name
 
 FORMAT = 3
+_FINGERPRINT_DRAWS = 3
 
 
 def _guarded(groups: Groups) -> list[np.ndarray]:
@@ -37,12 +39,25 @@ class Targets:
     replicated: np.ndarray
     """Both by chain, draw and row."""
 
+    def seen_share(self, fit: Fit, codes: np.ndarray, y: np.ndarray, censoring: np.ndarray | None) -> float:
+        """Of these rows. Its log likelihood under a few draws identifies a row as its inputs would."""
+        first = {name: each[:1, :_FINGERPRINT_DRAWS] for name, each in fit.parameters.items()}
+        given = replace(fit, parameters=first).log_likelihood(codes, y, censoring)
+        # Single precision hides the last digits, which depend on the CPU.
+        seen, given = (
+            each.T.astype(np.float32).astype(float)
+            for each in (self.log_likelihood[0, :_FINGERPRINT_DRAWS], given)
+        )
+        return seen_share(
+            Observations(seen, self.y, np.ones(len(seen)), self.rows), fit.training_rows, given, y
+        )
+
 
 def replicated(fit: Fit, codes: np.ndarray) -> np.ndarray:
     """A random y by chain, draw and row."""
     draws = np.arange(len(fit.positions))
     seeds = np.random.default_rng(fit.used["seed"]).integers(2**32, size=len(draws))
-    return fit.replicate(codes, draws, seeds).reshape(*fit.chains_and_draws, -1)
+    return fit.design.target.decode(fit.replicate(codes, draws, seeds)).reshape(*fit.chains_and_draws, -1)
 
 
 def targets_of(fit: Fit, training: Observations) -> Targets:

@@ -34,7 +34,9 @@ def test_every_option_is_a_parameter_with_help_and_a_flag():
 @pytest.mark.parametrize("method", METHODS)
 def test_a_method_reads_just_the_settings_that_the_spec_allows_it(method):
     own = {each.name for each in fields(import_module(f"bnnstan.methods.{method}").Options)}
-    allowed = {name for name, option in OPTIONS.items() if option.methods != METHODS and method in option.methods}
+    allowed = {
+        name for name, option in OPTIONS.items() if option.methods != METHODS and method in option.methods
+    }
     assert own - {each.name for each in fields(Settings)} == allowed
 
 
@@ -73,7 +75,9 @@ def test_a_bad_option_is_named(options, cause):
         BNNRegressor(**options).to_spec()
 
 
-ODD = st.sampled_from([None, -1, 0, 2.5, np.nan, np.inf, "", "x", b"x", (), [None], (1, "a"), {}, np.ones((2, 2))])
+ODD = st.sampled_from(
+    [None, -1, 0, 2.5, np.nan, np.inf, "", "x", b"x", (), [None], (1, "a"), {}, np.ones((2, 2))]
+)
 
 
 @pytest.mark.parametrize("name", OPTIONS)

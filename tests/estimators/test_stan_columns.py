@@ -15,7 +15,11 @@ def sites(rows, seed=0):
     """The table, y, and its true mean."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(
-        {"known": rng.normal(100, 30, rows), "x": rng.normal(size=rows), "place": rng.choice([*INTERCEPTS], rows)}
+        {
+            "known": rng.normal(100, 30, rows),
+            "x": rng.normal(size=rows),
+            "place": rng.choice([*INTERCEPTS], rows),
+        }
     )
     mean = X["known"] + X["place"].map(INTERCEPTS) + 0.7 * X["x"]
     return X, (mean + 0.1 * rng.normal(size=rows)).rename("y"), mean
@@ -58,8 +62,12 @@ def test_from_the_command_line(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, y, mean = sites(200)
     X.assign(y=y, place=X["place"].map({"east": 308, "north": 7, "west": 91})).to_csv("data.csv", index=False)
-    flags = "--stan-columns shift=known --stan-columns site=place --effort 0.3 --chains 2 --seed 0 --no-verdict"
-    assert main(["fit", "data.csv", "--target=y", "--out=m.nc", f"--stan-file={PROGRAM}", *flags.split()]) == 0
+    flags = (
+        "--stan-columns shift=known --stan-columns site=place --effort 0.3 --chains 2 --seed 0 --no-verdict"
+    )
+    assert (
+        main(["fit", "data.csv", "--target=y", "--out=m.nc", f"--stan-file={PROGRAM}", *flags.split()]) == 0
+    )
     assert main(["predict", "m.nc", "data.csv", "--out=out.csv"]) == 0
     assert_allclose(pd.read_csv("out.csv")["mean"], mean, atol=0.08)
 
