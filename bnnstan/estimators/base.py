@@ -208,6 +208,9 @@ class BNNEstimator(BaseEstimator):
             return conformal.seen_share(fit.training, fit.training_rows, codes, y)
         return self._stored_targets and self._stored_targets.seen_share(fit, codes, y, censoring)
 
+    def _has_seen(self, codes: np.ndarray, y: np.ndarray, censoring: np.ndarray | None) -> bool:
+        return bool(self._seen_share(codes, y, censoring))
+
     def _background(self, X: Any) -> np.ndarray:
         if X is not None:
             return self._codes(X)

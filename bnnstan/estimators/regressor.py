@@ -62,7 +62,7 @@ class BNNRegressor(RegressorMixin, BNNEstimator):
             warnings.warn(message, DataWarning, stacklevel=2)
         elif share:
             raise InputError(
-                f"About {share:.0%} of these rows were used to fit the model. Calibrate on rows it has not seen."
+                f"About {share:.0%} of these rows were used to fit the model. Calibrate on new rows."
             )
         if len(values) < 19:
             warnings.warn(f"With {len(values)} rows, 95% intervals are infinite.", DataWarning, stacklevel=2)

@@ -64,7 +64,7 @@ def _standard_values(is_log: bool) -> np.ndarray:
     return np.exp(scores) if is_log else scores
 
 
-def _as_column(y: Any, rows: int) -> pd.Series:
+def as_column(y: Any, rows: int) -> pd.Series:
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     elif not isinstance(y, pd.Series | pd.Categorical):
@@ -120,7 +120,7 @@ def _positions(column: pd.Series, labels: Sequence[Any]) -> np.ndarray:
 
 
 def as_values(y: Any, rows: int, labels: Sequence[Any] = ()) -> np.ndarray:
-    return _positions(_as_column(y, rows), labels) if labels else inputs.as_vector(y, rows, "y")
+    return _positions(as_column(y, rows), labels) if labels else inputs.as_vector(y, rows, "y")
 
 
 def read_censoring(column: pd.Series) -> np.ndarray:
@@ -151,7 +151,7 @@ def read_target(
 ) -> Target:
     if y is None:
         return Target("y", np.ones(len(table)), is_given=False)
-    column, used = _as_column(y, len(table)), weights > 0
+    column, used = as_column(y, len(table)), weights > 0
     name = str(column.name)
     if spec.outcome == "class":
         labels = whole.labels if whole else _classes_of(column[used])

@@ -57,6 +57,8 @@ class Study:
     """Options of BNNRegressor."""
     fits: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Further options for the fit of each name."""
+    published: dict[str, dict[str, float]] = field(default_factory=dict)
+    """A paper's scores for the fit of each name, to print beside ours."""
     sweeps: dict[str, Sweep] = field(default_factory=dict)
     effort: float = 1.0
     """Multiplies each fit's effort, and any warm-up and draws that the file sets."""

@@ -45,7 +45,7 @@ def test_a_saved_model_passes_them_at_prediction(fitted, tmp_path):
     fitted.save(tmp_path / "model.nc")
     loaded = bnnstan.load(tmp_path / "model.nc")
     assert_allclose(loaded.predict(X[["place", "x", "known"]]), mean, atol=0.03)
-    with pytest.raises(bnnstan.InputError, match="'south'.* unseen in training"):
+    with pytest.raises(bnnstan.InputError, match=r"'south'.* unseen in training"):
         loaded.predict(X.assign(place="south"))
     with pytest.raises(bnnstan.InputError, match="known"):
         loaded.predict(X.drop(columns="known"))
