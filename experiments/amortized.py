@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from reporting import markdown, write_markdown
+from reporting import kept, markdown, place, write_markdown
 
 from bnnstan import BNNRegressor, amortized
 
@@ -212,16 +212,14 @@ SECTIONS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"run only these, from: {', '.join(SECTIONS)}")
+    parser.add_argument("sections", nargs="*", help=f"print only these, from: {', '.join(SECTIONS)}")
     chosen, parts = parser.parse_args().sections, []
-    for name, (heading, section) in SECTIONS.items():
-        saved = WORK / f"{name}.md"
-        if name in chosen or not (chosen or saved.exists()):
-            text = "\n\n".join([f"## {heading}", *section()])
-            saved.write_text(text, encoding="utf-8")
-            print(text, flush=True)
-        parts += [saved.read_text(encoding="utf-8")] if saved.exists() else []
-    if not chosen:
+    for name in chosen or SECTIONS:
+        heading, section = SECTIONS[name]
+        parts += [f"## {heading}", *kept(place("amortized", name), lambda section=section: list(section()))]
+    if chosen:
+        print("\n\n".join(parts))
+    else:
         write_markdown("reports/amortized.md", "Amortized inference", parts)
 
 

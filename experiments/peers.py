@@ -4,21 +4,22 @@ Each fit is saved as it finishes, so a stopped run goes on where it was. docs/be
 """
 
 import argparse
-import hashlib
-import json
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from peer_report import write_report
+from reporting import kept
 from scipy import special, stats
 
 import bnnstan
-from bnnstan.files import STAN_FOLDER, replacing
+from bnnstan.execution.cluster import code_digest
+from bnnstan.files import digest
 
 HERE = Path(__file__).parent
 UCI_IDS = {"energy": 242, "concrete": 165, "power": 294}
@@ -66,35 +67,26 @@ def run_peer(method, python, X, y, X_test, y_test):
     return location.mean(0), log_density, normal.cdf(y_test).mean(0), float(seconds)
 
 
-def fingerprint(method, X, y):
-    """Changes with the data and the code, so that a stale result is never reused."""
+def measure(options, split, number, method):
     if method.startswith("bnnstan"):
-        files = [*Path(bnnstan.__file__).parent.rglob("*.py"), *STAN_FOLDER.rglob("*.stan")]
+        mean, log_density, pit, seconds = run_bnnstan(*split, number, float(method.partition("@")[2] or 1))
     else:
-        files = [HERE / "peer_worker.py"]
-    parts = [X.tobytes(), y.tobytes(), *(path.read_bytes() for path in sorted(files))]
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+        mean, log_density, pit, seconds = run_peer(method, options.peer_python, *split)
+    return {
+        "rmse": np.sqrt(np.mean((mean - split[-1]) ** 2)),
+        "nll": -log_density.mean(),
+        "coverage_95": np.mean(np.abs(pit - 0.5) <= 0.475),
+        "seconds": seconds,
+    }
 
 
 def result(options, name, number, method):
-    X, y, X_test, y_test = standard_split(*load_table(name, options.data_dir), number)
-    saved = options.work / f"{name}-{number}-{method}-{fingerprint(method, X, y)}.json"
-    if not saved.exists():
-        if method.startswith("bnnstan"):
-            effort = float(method.partition("@")[2] or 1)
-            mean, log_density, pit, seconds = run_bnnstan(X, y, X_test, y_test, number, effort)
-        else:
-            mean, log_density, pit, seconds = run_peer(method, options.peer_python, X, y, X_test, y_test)
-        scores = {
-            "rmse": np.sqrt(np.mean((mean - y_test) ** 2)),
-            "nll": -log_density.mean(),
-            "coverage_95": np.mean(np.abs(pit - 0.5) <= 0.475),
-            "seconds": seconds,
-        }
-        with replacing(saved) as scratch:
-            scratch.write_text(json.dumps({"data": name, "split": number, "method": method, **scores}))
-    print(saved.read_text(), flush=True)
-    return json.loads(saved.read_text())
+    split = standard_split(*load_table(name, options.data_dir), number)
+    code = code_digest() if method.startswith("bnnstan") else (HERE / "peer_worker.py").read_text()
+    saved = options.work / digest(method, code, *(str(part.tolist()) for part in split))
+    scores = kept(saved, partial(measure, options, split, number, method))
+    print(name, number, method, scores, flush=True)
+    return {"data": name, "split": number, "method": method, **scores}
 
 
 def jobs(options):
@@ -118,7 +110,6 @@ def main():
         "--out", type=Path, default=Path("reports/peers"), help="prefix of the report's files"
     )
     options = parser.parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
     results = pd.DataFrame([result(options, *job) for job in jobs(options)])
 
     write_report(results, options.out)

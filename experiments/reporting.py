@@ -20,10 +20,10 @@ def kept(saved, compute):
     return json.loads(saved.read_text())
 
 
-def place(name, *key):
+def place(name, *key, runs=Path("runs")):
     """Where to keep a result of the script `name`. It changes with that script and with bnnstan."""
     script = Path(__file__).with_name(f"{name}.py").read_text()
-    return Path("runs", name, digest(repr(key), script, code_digest()))
+    return runs / name / digest(repr(key), script, code_digest())
 
 
 def markdown(table):

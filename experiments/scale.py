@@ -1,7 +1,6 @@
 """Time and memory as tables grow, through Python and the command line. Each result is kept as it finishes."""
 
 import argparse
-import json
 import os
 import resource
 import subprocess
@@ -13,8 +12,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from peers import fingerprint, load_table, standard_split
-from reporting import markdown, write_markdown
+from peers import load_table, standard_split
+from reporting import kept, markdown, place, write_markdown
 
 import bnnstan
 
@@ -134,19 +133,21 @@ def jobs(data_dir):
             )
 
 
+def in_own_process(job):
+    """So that its peak memory is its own."""
+    with get_context("spawn").Pool(1) as pool:
+        return pool.apply(job)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-dir", type=Path, help="a folder with protein.csv, target last")
     WORK.mkdir(parents=True, exist_ok=True)
-    version, tables = fingerprint("bnnstan", *friedman(2)), {}
+    tables = {}
     for heading, name, job in jobs(parser.parse_args().data_dir):
-        saved = WORK / f"{heading} {name} {version}.json"
-        if not saved.exists():
-            # A process for each job, so that its peak memory is its own.
-            with get_context("spawn").Pool(1) as pool:
-                saved.write_text(json.dumps(pool.apply(job)))
-        print(heading, name, saved.read_text(), flush=True)
-        tables.setdefault(heading, {})[name] = json.loads(saved.read_text())
+        result = kept(place("scale", heading, name), partial(in_own_process, job))
+        print(heading, name, result, flush=True)
+        tables.setdefault(heading, {})[name] = result
     parts = [
         "Simulated tables have 10 columns (Friedman's first function, changing noise) and are scored on "
         "10,000 new rows. Command-line times include start-up, reading the file, diagnostics and saving."
