@@ -155,6 +155,11 @@ def read_target(
     name = str(column.name)
     if spec.outcome == "class":
         labels = whole.labels if whole else _classes_of(column[used])
+        if len(labels) > 2 and (named(table, spec.linear) or spec.varying):
+            raise InputError(
+                f"A linear term needs two classes, and {name!r} has {len(labels)}: no one slope describes "
+                "them all. contrast gives a column's effect on each class."
+            )
         values = np.zeros(len(table))
         values[used] = _positions(column[used], labels)
         return Target(name, values, labels=labels)

@@ -29,17 +29,15 @@ def _ratio_name(design: Design) -> str | None:
     """What exp(beta) is called, for the outcomes whose users expect it."""
     target = design.target
     if target.kind == "class":
-        return "odds_ratio" if len(target.labels) == 2 else None
+        return "odds_ratio"
     return "rate_ratio" if target.kind == "count" and not target.knots else None
 
 
 def term_names(design: Design) -> list[str]:
     """Those of the last dimension of `Fit.coefficients`."""
-    terms, labels = list(design.encoder.linear_terms.index), design.target.labels
+    terms = list(design.encoder.linear_terms.index)
     if ratio := _ratio_name(design):
         return terms + [f"{term} (log_{ratio})" for term in terms]
-    if design.target.kind == "class":
-        return [f"{term}: {label}" for label in labels for term in terms]
     return terms
 
 
@@ -55,7 +53,7 @@ def _responses(fit: Fit, codes: np.ndarray, values: Edit, shifts: Edit) -> np.nd
     target, ratio = fit.design.target, _ratio_name(fit.design)
     means = fit.means(codes, edit, of_log=target.is_log or target.has_log_link)
     if ratio is None:
-        return means.reshape(len(means), len(codes), -1)
+        return means[..., None]
     logs = np.log(means.clip(1e-300))
     return np.dstack([means[..., 1], np.diff(logs)] if ratio == "odds_ratio" else [means, logs])
 
@@ -75,7 +73,8 @@ def _changes(design: Design, features: np.ndarray) -> Iterator[tuple[list[tuple[
             codes = np.r_[np.arange(len(column.levels)), [np.nan] * column.has_gaps]
             levels = (np.array(column.features(codes), float).T - centres[own]) / spreads[own]
             first, *others = (dict(zip(own.tolist(), each, strict=True)) for each in levels)
-            yield from (([(first, {}), (other, {})], 1.0) for other in others)
+            for other in others:
+                yield [(first, {}), (other, {})], 1.0
             continue
         for place in own.tolist():
             if len(ends := np.unique(features[:, place])) == 2:
