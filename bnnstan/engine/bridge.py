@@ -16,6 +16,8 @@ Shapes = dict[str, tuple[int, ...]]
 
 _POINTER, _INT = ctypes.c_void_p, ctypes.c_int
 _REJECTED = 1
+# bridge_gradient, with addresses as whole numbers: instances, count, jacobian, threads, position, output.
+RawGradient = ctypes.CFUNCTYPE(_INT, ctypes.c_size_t, _INT, _INT, _INT, ctypes.c_size_t, ctypes.c_size_t)
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "text": (ctypes.c_char_p, []),
     "create": (_INT, [_INT, *[_POINTER] * 6]),
@@ -139,7 +141,16 @@ class MeanGradient:
         self._handles = _c_array(_POINTER, [instance.handle for instance in instances])
         self._position, self._out = np.empty(dimension), np.empty(dimension + 1)
         self.rejection = ""
+        self.count, self.threads = len(instances), threads
         self._arguments = (jacobian, threads, self._position.ctypes.data, self._out.ctypes.data)
+
+    @property
+    def raw(self) -> tuple[Any, int]:
+        """For compiled code: the bridge's function, and the address of the instances' handles."""
+        return ctypes.cast(self._library.bridge_gradient, RawGradient), ctypes.addressof(self._handles)
+
+    def check(self, status: int) -> None:
+        _check(self._library, status)
 
     def __call__(self, position: np.ndarray, chosen: Sequence[int] | None = None) -> tuple[float, np.ndarray]:
         """Over all instances, or the `chosen` ones. Where Stan rejects the position, the density is zero."""

@@ -16,6 +16,8 @@ Gradient = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 # Rows times units of the widest layer. A block's autodiff tape then stays in the CPU's cache.
 _BLOCK_CELLS = 24_000
+# A minibatch grows with the parameters, or handling those would be most of a step's cost.
+_BATCH_ROWS, _COORDINATES_PER_ROW = 200, 30
 
 _DEFAULTS = {
     "contract_v1": 1,
@@ -24,6 +26,7 @@ _DEFAULTS = {
     "want_location": 0,
     "want_log_lik": 0,
     "want_y_rep": 0,
+    "want_cdf": 0,
     "G": 0,
     "grid": np.empty(0),
 }
@@ -78,10 +81,14 @@ class Model:
         block_rows = max(128, _BLOCK_CELLS // max([24, *self.constants.get("width", ())]))
         return max(1, math.ceil(count(self.rows) / block_rows))
 
-    def block_data(self) -> Iterator[dict[str, Any]]:
+    @property
+    def batch_count(self) -> int:
+        return max(1, round(count(self.rows) / max(_BATCH_ROWS, self.dimension / _COORDINATES_PER_ROW)))
+
+    def block_data(self, blocks: int | None = None) -> Iterator[dict[str, Any]]:
         """The rows in even blocks. Each has the whole prior and its likelihood scaled up, so that
         their mean is the posterior and any one of them is a minibatch, whatever a program's priors."""
-        blocks = self.block_count
+        blocks = blocks or self.block_count
         weight = self.data(self.rows)["likelihood_weight"] * blocks
         for start in range(blocks):
             yield self.data(take(self.rows, slice(start, None, blocks)), likelihood_weight=weight)
@@ -90,9 +97,17 @@ class Model:
     def blocks(self) -> list[Instance]:
         return [self.program.bind(data) for data in self.block_data()]
 
+    @cached_property
+    def batches(self) -> list[Instance]:
+        """Smaller blocks, for steps that each see one."""
+        return [self.program.bind(data) for data in self.block_data(self.batch_count)]
+
     def gradient(self, threads: int = 1, jacobian: bool = True) -> MeanGradient:
         """A function from a position to its log density and gradient, for one caller at a time."""
         return MeanGradient(self.blocks, self.dimension, jacobian, threads)
+
+    def batch_gradient(self) -> MeanGradient:
+        return MeanGradient(self.batches, self.dimension)
 
     def constrain(self, positions: np.ndarray) -> dict[str, np.ndarray]:
         """Each parameter that has any entries, with a row for each position."""

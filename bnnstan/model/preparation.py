@@ -15,7 +15,9 @@ from bnnstan.engine.program import Program, read_program
 from bnnstan.errors import InputError
 from bnnstan.files import STAN_FOLDER, find_stan_file
 from bnnstan.model.assignment import assign_columns
+from bnnstan.model.curves import curve_constants, find_curves
 from bnnstan.model.design import Design
+from bnnstan.model.groups import find_groups, group_constants
 from bnnstan.model.spec import Spec
 from bnnstan.model.target import read_target
 from bnnstan.model.user_data import user_constants
@@ -56,8 +58,12 @@ def stan_constants(spec: Spec, encoder: Encoder, rows: int) -> dict[str, Any]:
     # The methods' own numbers of draws are within the limit for any network that is.
     stored = weights * (spec.chains or 1) * (spec.draws or 1)
     limits.require_within(stored, limits.STORED_VALUES, "values to store (weights times chains times draws)")
+    owners = [place for place, column in enumerate(encoder.columns) for _ in column.feature_names]
+    columns, column_of = np.unique(np.array(owners, int)[encoder.is_network], return_inverse=True)
     return {
         "D": features,
+        "Q": len(columns),
+        "column_of": (column_of + 1).tolist(),
         "P": int(encoder.is_linear.sum()),
         "L": len(widths),
         "width": list(widths),
@@ -84,8 +90,11 @@ def prepare(
     the target are, but no centre or scale.
     """
     program, weights = program_of(spec), inputs.as_weights(sample_weight, len(table))
-    target = read_target(spec, table, y, weights)
+    target = read_target(spec, table, y, weights, whole and whole.target)
     roles = assign_columns(spec, program, table)
+    takes_indices = {"level", "level_count"} <= program.inputs
+    if roles.varying and not takes_indices:
+        raise InputError("varying needs a Stan program that is built on the bundled includes.")
     outcome = target.outcome(spec, program, np.flatnonzero(weights), whole and whole.target)
     encoder, observed, merged, notes = inputs.encode_training(
         table.drop(columns=roles.left_out),
@@ -97,16 +106,21 @@ def prepare(
         censoring=target.censoring,
         is_discrete=getattr(outcome, "is_discrete", False),
         weights_are_counts=spec.weights_are_counts,
-        takes_indices="level" in program.inputs,
+        takes_indices=takes_indices,
         linear=roles.linear,
     )
     if np.isclose(merged.weights.sum(), len(merged.y)):
         # Copies of a row are no evidence here, so they must not shape the outcome either.
         outcome = target.outcome(spec, program, merged.rows, whole and whole.target)
     encoder = encoder.with_linear(without_repeated_columns(table), roles.linear, roles.shared)
-    constants = stan_constants(spec, encoder, len(merged.y))
+    # The paper's plain network, and linear regression, have no curves and read numbers only as amounts.
+    is_rich = spec.prior == "learned" and spec.widths != ()
+    curves = find_curves(encoder, merged.codes) if is_rich and "X_beyond" in program.inputs else []
+    groups = find_groups(encoder, merged, roles.varying.values(), is_rich) if takes_indices else []
+    constants = stan_constants(spec, encoder, len(merged.y)) | outcome.constants
+    constants |= curve_constants(curves) | group_constants(groups, encoder, roles.varying)
     constants |= user_constants(spec, program, encoder, roles.passed)
-    design = Design(program, constants, encoder, outcome, roles.passed)
+    design = Design(program, constants, encoder, outcome, roles.passed, curves, groups)
     empty = design.model()
     if taken := {*empty.rows, "N"}.intersection(spec.stan_data or ()):
         raise InputError(f"stan_data cannot set {min(taken)}, which comes from the table.")

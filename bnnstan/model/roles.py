@@ -44,3 +44,8 @@ def natural_units(model: Model) -> np.ndarray:
             fan_in = 1 if model.constants.get("learn_scales") else max(1, shape[-2])
             units[model.coordinates == name] = 1 / math.sqrt(fan_in)
     return units
+
+
+def own_parameters(model: Model) -> list[str]:
+    """The names of those outside the network. Unlike its weights and scales, they should converge."""
+    return list(dict.fromkeys(model.coordinates[~(is_weight(model) | is_prior_scale(model))].tolist()))

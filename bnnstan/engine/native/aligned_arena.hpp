@@ -12,7 +12,8 @@ namespace stan::math {
 struct stack_alloc : unaligned_stack_alloc {
   template <typename T>
   T* alloc_array(size_t count) {
-    const auto address = reinterpret_cast<uintptr_t>(alloc(count * sizeof(T) + 56));
+    // Whole words, since Stan does not pad a request that opens a new block.
+    const auto address = reinterpret_cast<uintptr_t>(alloc((count * sizeof(T) + 63) & ~size_t(7)));
     return reinterpret_cast<T*>((address + 63) & ~uintptr_t(63));
   }
 };

@@ -102,9 +102,18 @@ BRIDGE int bridge_gradient(const size_t* models, int count, int jacobian, int th
     status = guarded([&] {
       const std::vector<size_t> blocks(models, models + count);
       const int size = reinterpret_cast<const Model*>(models[0])->num_params_r();
-      stan::math::gradient(
-          [&](auto& x) { return jacobian ? mean_log_density<true>(blocks, x) : mean_log_density<false>(blocks, x); },
-          Vector(Eigen::Map<const Vector>(position, size)), out[size], out, out + size);
+      stan::math::nested_rev_autodiff nested;
+      // Copies of one leaf stay off the tape. Putting each on it, as stan::math::gradient does, costs a tenth.
+      std::vector<stan::math::vari> leaves(size, stan::math::vari(0.0, false));
+      Eigen::Matrix<stan::math::var, -1, 1> x(size);
+      for (int i = 0; i < size; ++i) {
+        const_cast<double&>(leaves[i].val_) = position[i];
+        x[i] = &leaves[i];
+      }
+      auto density = jacobian ? mean_log_density<true>(blocks, x) : mean_log_density<false>(blocks, x);
+      stan::math::grad(density.vi_);
+      for (int i = 0; i < size; ++i) out[i] = leaves[i].adj_;
+      out[size] = density.val();
     });
   };
   if (count == 1)

@@ -1,0 +1,105 @@
+"""The columns whose levels get pooled effects, passed to Stan as indices."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from bnnstan.data.encoder import Encoder
+from bnnstan.data.inputs import Observations
+
+_NEW_LEVELS = 1_000_000
+_FEWEST_CODES, _SCREENED_ROWS = 8, 50_000
+# In standard errors. A column that is pooled needlessly costs only time, since its effects shrink away.
+_CODE_EVIDENCE = 3.5
+
+
+@dataclass(frozen=True)
+class Group:
+    column: int
+    """Among the encoder's."""
+    count: int
+    values: list[float] = field(default_factory=list)
+    """For a column of whole-number codes, its levels. It stays an amount as well."""
+
+    def level(self, codes: np.ndarray) -> np.ndarray:
+        """From 1. Each level that training did not see has a negative number of its own."""
+        if not self.values:
+            return np.where(codes < 0, codes, np.nan_to_num(codes, nan=self.count - 1) + 1)
+        found = np.searchsorted(self.values, codes).clip(max=self.count - 1)
+        new = -1 - np.nan_to_num(codes * 7919 % _NEW_LEVELS) // 1
+        return np.where(np.array(self.values)[found] == codes, found + 1, new)
+
+
+def _behaves_like_code(values: np.ndarray, residuals: np.ndarray) -> bool:
+    """Whether rows of one value agree more than those of neighbouring values do, as no smooth curve allows."""
+    distinct, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    freedom = len(values) - len(distinct)
+    if len(distinct) < _FEWEST_CODES or freedom < len(values) / 4 or np.any(distinct % 1):
+        return False
+    means = np.bincount(level, residuals) / counts
+    within = np.sum((residuals - means[level]) ** 2) / freedom
+    bends = np.diff(means, 2) ** 2 / np.convolve(1 / counts, [1, 4, 1], "valid")
+    # The median ignores a few sharp steps. 0.455 is that of a squared normal.
+    ratio = np.median(bends) / 0.455 / max(within, 1e-12)
+    is_rough = np.median(np.diff(means, 2) ** 2) > 0.3 * np.median((means - np.median(means)) ** 2)
+    return bool(
+        is_rough and np.log(ratio + 1e-12) > _CODE_EVIDENCE * np.sqrt(7 / len(distinct) + 2 / freedom)
+    )
+
+
+def _residuals(features: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Of a ridge regression of the target's ranks, so that the other columns do not hide a code's effect."""
+    ranks = rankdata(y) / len(y) - 0.5
+    features = features - features.mean(axis=0)
+    ridge = (1 + features.shape[1]) * np.eye(features.shape[1])
+    return ranks - features @ np.linalg.solve(features.T @ features + ridge, features.T @ ranks)
+
+
+def find_groups(
+    encoder: Encoder, rows: Observations, slope_groups: Collection[str], finds_codes: bool
+) -> list[Group]:
+    groups, some = [], rows.take(slice(_SCREENED_ROWS))
+    residuals = None
+    for place, column in enumerate(encoder.columns):
+        if column.is_indexed or column.name in slope_groups:
+            groups.append(Group(place, column.level_count))
+        elif (
+            finds_codes
+            and column.kind == "number"
+            and not (column.is_passed or column.name in encoder.linear)
+        ):
+            known = ~np.isnan(values := some.codes[:, place])
+            if np.any(values[known] % 1):
+                continue
+            if residuals is None:
+                residuals = _residuals(
+                    np.c_[encoder.features(some.codes), encoder.linear_features(some.codes)], some.y
+                )
+            if _behaves_like_code(values[known], residuals[known]):
+                levels = np.unique(rows.codes[~np.isnan(rows.codes[:, place]), place])
+                groups.append(Group(place, len(levels), levels.tolist()))
+    return groups
+
+
+def group_constants(groups: list[Group], encoder: Encoder, varying: Mapping[str, str]) -> dict[str, Any]:
+    owners = [column.name for column in encoder.columns for _ in column.feature_names]
+    terms = np.array(owners, dtype=object)[encoder.is_linear]
+    names = [encoder.columns[group.column].name for group in groups]
+    slopes = [
+        (term + 1, names.index(varying[name]) + 1) for term, name in enumerate(terms) if name in varying
+    ]
+    return {
+        "S": len(groups),
+        "level_count": [group.count for group in groups],
+        "U": len(slopes),
+        "slope_term": [term for term, _ in slopes],
+        "slope_group": [group for _, group in slopes],
+    }
+
+
+def group_rows(groups: list[Group], codes: np.ndarray) -> dict[str, np.ndarray]:
+    levels = [group.level(codes[:, group.column]) for group in groups]
+    return {"level": np.reshape(levels, (len(groups), len(codes))).T}
