@@ -10,7 +10,10 @@ from bnnstan.cli.terminal import run_command
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     # Imported only now, so that --help does not wait for pandas and scikit-learn.
-    home = {"init": "installation", "doctor": "installation", "amortize": "amortize"}.get(
-        options.command, "commands"
-    )
+    home = {
+        "init": "installation",
+        "doctor": "installation",
+        "amortize": "amortize",
+        "explain": "explain",
+    }.get(options.command, "commands")
     return run_command(lambda: getattr(import_module(f"bnnstan.cli.{home}"), options.command)(options))

@@ -103,6 +103,20 @@ def _add_splits(parser: ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="train on earlier rows and test on later ones")
 
 
+def _add_explain(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, help="a file that fit wrote")
+    parser.add_argument(
+        "data", type=Path, nargs="?", help="the rows to average over, such as the training table"
+    )
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--effect", metavar="COLUMN", help="the mean prediction as this column varies")
+    add("--contrast", nargs=3, metavar=("COLUMN", "FROM", "TO"), help="the average change between two values")
+    add("--groups", metavar="COLUMN", help="each level's difference from the average level")
+    parser.add_argument("--level", type=float, default=0.95, help="of the credible intervals (default: 0.95)")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="write a CSV file in place of printing")
+    _add_file_options(parser)
+
+
 def _add_amortize(parser: ArgumentParser) -> None:
     steps = parser.add_subparsers(dest="step", required=True, metavar="STEP")
     train = steps.add_parser("train", help="train an estimator on the Stan program's simulations")
@@ -200,12 +214,15 @@ def build_parser() -> ArgumentParser:
 
     report = command("report", "write an HTML report on a saved model")
     report.add_argument("model", type=Path, help="a file that fit wrote")
-    report.add_argument("data", type=Path, nargs="?", help="held-out rows (default: the training rows)")
+    report.add_argument(
+        "data", type=Path, nargs="?", help="rows to check it on, or the training table, for the effects"
+    )
     report.add_argument(
         "--out", type=Path, default=Path("report.html"), metavar="FILE", help="default: report.html"
     )
     _add_file_options(report)
 
+    _add_explain(command("explain", "say what the columns of a saved model do"))
     _add_amortize(
         command("amortize", "fit one small Stan program to many groups, with a network trained once")
     )

@@ -2,19 +2,20 @@
 
 import logging
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 import bnnstan
+from bnnstan.cli.printing import finish_fit, print_evaluation
 from bnnstan.cli.reading import named_columns, read_for_encoder, read_training, require_output
 from bnnstan.data.names import find_column
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import BnnstanError, InputError
 from bnnstan.files import require_new_output
 from bnnstan.posterior.predictive import tails_of
-from bnnstan.posterior.scores import HEADLINE
-from bnnstan.report.tables import as_text, means_and_errors, with_errors, write_csv
+from bnnstan.report.tables import write_csv
 
 _log = logging.getLogger(__name__)
 
@@ -26,11 +27,12 @@ def fit(options: Namespace) -> None:
         require_output(options.report, (".html",), options.out, *in_use)
     model, _, training = read_training(options)
     _log.info("Fitting %s on %d rows and %d columns", training["y"].name, *training["X"].shape)
-    model.fit(**training).save(options.out, training_data=not options.no_training_data)
-    print(", ".join(f"{name}={value}" for name, value in model.settings_.items()))
-    print(model.diagnostics())
-    if model.linear:
-        print(model.coefficients().map(as_text).to_string(index_names=False))
+    model.fit(**training)
+    finish_fit(
+        model,
+        options,
+        partial(model.save, options.out, not options.no_training_data, keep_inputs=options.keep_inputs),
+    )
     _log.info("Saved %s", options.out)
     if options.report:
         bnnstan.write_report(model, options.report)
@@ -69,8 +71,7 @@ def evaluate(options: Namespace) -> None:
         require_output(options.out, (".csv",), options.data, options.stan_file, options.stan_data)
     model, table, training = read_training(options)
     results = bnnstan.evaluate(model, **training, **_folding(options, table))
-    print(with_errors(means_and_errors(results, "model", HEADLINE)).to_string(index_names=False))
-    print("\nLower is better, and coverage_95 should be near 0.95. ± is the standard error over folds.")
+    print_evaluation(results)
     if options.out:
         write_csv(results, options.out)
 

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from bnnstan.data import inputs
 from bnnstan.data.names import find_column, without_repeated_columns
 from bnnstan.errors import InputError
+from bnnstan.estimators.explaining import Explaining
 from bnnstan.estimators.fitting import compile_program, fit_prior, fit_table
 from bnnstan.execution.threads import thread_count
 from bnnstan.files import PathLike, replacing
@@ -22,13 +23,13 @@ from bnnstan.model.assignment import named
 from bnnstan.model.design import Design
 from bnnstan.model.spec import Spec, options_in
 from bnnstan.model.target import as_values, read_censoring
-from bnnstan.posterior import coefficients, conformal, effects, export, scores, storage
+from bnnstan.posterior import coefficients, conformal, export, scores, storage
 from bnnstan.posterior.diagnostics import Diagnostics, diagnose
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import predictive_of
 
 
-class BNNEstimator(BaseEstimator):
+class BNNEstimator(Explaining, BaseEstimator):
     """The base of BNNRegressor and BNNClassifier."""
 
     n_jobs: int | None
@@ -59,6 +60,7 @@ class BNNEstimator(BaseEstimator):
         fit = fit_table(spec, table, y, sample_weight, whole)
         censored = next(iter(named(table, spec.censored)), None)
         self._adopt(fit, {"inputs": list(table.columns), "named": inputs.has_names(X), "censored": censored})
+        self._keep_for_verdict(table, y, sample_weight)
         return self
 
     def predict_distribution(self, X: Any) -> Any:
@@ -80,12 +82,6 @@ class BNNEstimator(BaseEstimator):
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """The linear term's coefficients in the user's units, with credible intervals, R-hat and ESS."""
         return coefficients.summarise(self._checked_fit(), level)
-
-    def effect(self, column: Any, X: Any = None, level: float = 0.95) -> pd.DataFrame:
-        return effects.effect(self._checked_fit(), column, self._background(X), level)
-
-    def importance(self, X: Any = None, level: float = 0.95) -> pd.DataFrame:
-        return effects.importance(self._checked_fit(), self._background(X), level)
 
     def training_data(self) -> tuple[pd.DataFrame, pd.Series]:
         """The training rows that the model keeps: all of a small table, a random part of a large one."""
@@ -168,6 +164,7 @@ class BNNEstimator(BaseEstimator):
     def _adopt(self, fit: Fit, facts: dict[str, Any], targets: storage.Targets | None = None) -> None:
         """Become fitted. `facts` are those of `_description`, of which older files have only some."""
         self.fit_, self._stored_targets = fit, targets
+        self._restore_verdict(facts.get("verdict"))
         self._input_names, self._censored = facts["inputs"], facts.get("censored")
         figures, known = (
             with_tuples(facts.get("diagnostics", {})),
@@ -190,6 +187,7 @@ class BNNEstimator(BaseEstimator):
             "inputs": self._input_names,
             "named": hasattr(self, "feature_names_in_"),
             "censored": self._censored,
+            "verdict": self._saved_verdict(),
             "diagnostics": asdict(self.diagnostics()),
         }
 

@@ -6,9 +6,16 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bnnstan.posterior.scores import HEADLINE
-from bnnstan.report.page import Section, draw, write_page
-from bnnstan.report.tables import calibration_table, failures, means_and_errors, with_errors, write_csv
+from bnnstan.report.page import Section, picture, write_page
+from bnnstan.report.tables import (
+    calibration_table,
+    failures,
+    headline_scores,
+    how_to_read,
+    means_and_errors,
+    with_errors,
+    write_csv,
+)
 from bnnstan.studies.recommendation import nll_gaps, recommend
 
 FILES = ("folds.csv", "summary.csv", "calibration.csv", "report.html")
@@ -23,10 +30,10 @@ def calibration_curves(calibration: pd.DataFrame, ax: Axes) -> None:
     ax.legend(frameon=False, fontsize="small")
 
 
-def _score_against_time(summary: pd.DataFrame, ax: Axes) -> None:
+def _score_against_time(summary: pd.DataFrame, score: str, ax: Axes) -> None:
     for name, row in summary.iterrows():
-        ax.errorbar(row["cpu_seconds"], row["nll"], row.fillna(0)["nll_se"], fmt="o", label=name)
-    ax.set(xlabel="CPU seconds a fit", ylabel="held-out NLL", xscale="log")
+        ax.errorbar(row["cpu_seconds"], row[score], row.fillna(0)[f"{score}_se"], fmt="o", label=name)
+    ax.set(xlabel="CPU seconds a fit", ylabel=f"held-out {score}", xscale="log")
     ax.legend(frameon=False, fontsize="small")
 
 
@@ -39,19 +46,20 @@ def write_comparison(results: pd.DataFrame, title: str, out: Path) -> str:
     verdict, good = [recommend(results), *failures(results)], results[results["error"].isna()]
     sections, printed = [Section("Recommendation", verdict)], []
     if len(good):
-        summary = means_and_errors(good, "model", [*HEADLINE, "cpu_seconds"])
-        gaps, calibration = nll_gaps(results).add_prefix("nll_"), calibration_table(good, "model")
+        score, key = "nll" if "nll" in good else "log_loss", how_to_read(good)
+        summary = means_and_errors(good, "model", [*headline_scores(good), "cpu_seconds"])
+        gaps = nll_gaps(results).add_prefix(f"{score}_")
         write_csv(summary.join(gaps).reset_index(), summary_file)
-        write_csv(calibration, calibration_file)
-        key = "Lower is better, and coverage_95 should be near 0.95. ± is the standard error over folds."
-        panels = [
-            ("Calibration", partial(calibration_curves, calibration)),
-            ("Score against time", partial(_score_against_time, summary)),
+        shown = [
+            picture("Score against time", "Lower left is best.", partial(_score_against_time, summary, score))
         ]
+        if "coverage_95" in good:
+            write_csv(calibration := calibration_table(good, "model"), calibration_file)
+            note = "Intervals that hold as many rows as they claim lie on the dashes."
+            shown.append(picture("Calibration", note, partial(calibration_curves, calibration)))
         sections += [
-            Section("Scores", [key], with_errors(summary)),
-            Section("NLL less the best one's", ["A gap smaller than its 95% margin is within noise."], gaps),
-            Section("Calibration and cost", image=draw(panels, height=4)),
+            Section("Scores", [key], with_errors(summary), exhibits=shown),
+            Section("Distance from the best", ["A gap smaller than its 95% margin is within noise."], gaps),
         ]
         printed = [with_errors(summary).to_string(index_names=False), key]
     write_page(page, title, sections)

@@ -1,13 +1,16 @@
 """Tables of scores, and CSV files in which text stays text."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
 from bnnstan.files import PathLike, replacing
-from bnnstan.posterior.scores import LEVELS
+from bnnstan.posterior.scores import CLASS_HEADLINE, HEADLINE, LEVELS
+
+_SIGNED_NUMBER = re.compile(r"\s*[-+][$€£¥]?[\d.,' ]*\d\.?([eE][-+]?\d+)?\s?[%$€£¥]?")
 
 
 def as_text(value: Any) -> str:
@@ -22,6 +25,18 @@ def means_and_errors(results: pd.DataFrame, by: str | list[str], scores: Sequenc
     """Each score's mean, then its standard error as `<score>_se`."""
     grouped = results.groupby(by, sort=False)[list(scores)]
     return grouped.mean().join(grouped.sem(), rsuffix="_se")
+
+
+def headline_scores(results: pd.DataFrame) -> list[str]:
+    """Those that this kind of outcome has."""
+    return [name for name in HEADLINE + CLASS_HEADLINE if name in results and results[name].notna().any()]
+
+
+def how_to_read(folds: pd.DataFrame) -> str:
+    exception = "that coverage_95 should be near 0.95" if "coverage_95" in folds else "for accuracy"
+    return f"Lower is better, except {exception}." + " ± is the standard error over folds." * int(
+        folds["fold"].max() > 1
+    )
 
 
 def calibration_table(results: pd.DataFrame, by: str) -> pd.DataFrame:
@@ -59,7 +74,7 @@ def with_errors(summary: pd.DataFrame) -> pd.DataFrame:
 def _inert(cell: Any) -> Any:
     # A spreadsheet would run it as a formula. A signed number is harmless.
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if is_formula and not cell.lstrip("+-").replace(".", "", 1).isdecimal() else cell
+    return f"'{cell}" if is_formula and not _SIGNED_NUMBER.fullmatch(cell) else cell
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:

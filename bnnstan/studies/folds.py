@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,14 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, Shuffl
 
 from bnnstan.data import cells, inputs
 from bnnstan.errors import InputError
+from bnnstan.estimators.harder_splits import periods
 
-# The positions of the training rows and of the test rows.
-Fold = tuple[np.ndarray, np.ndarray]
+
+class Fold(NamedTuple):
+    train: np.ndarray
+    test: np.ndarray
+    clusters: np.ndarray | None = None
+    """The group or period of each test row."""
 
 
 def _splits_in_time(column: pd.Series, folds: int, holdout: float | None) -> Iterable[Fold]:
@@ -23,12 +28,12 @@ def _splits_in_time(column: pd.Series, folds: int, holdout: float | None) -> Ite
         raise InputError(f"There are only {len(moments)} distinct times, too few to split. Use fewer folds.")
     if holdout:
         cut = max(1, np.quantile(order, 1 - holdout, method="higher"))
-        return [(np.flatnonzero(order < cut), np.flatnonzero(order >= cut))]
-    parts = TimeSeriesSplit(folds).split(moments)
-    return [
-        (np.flatnonzero(np.isin(order, past)), np.flatnonzero(np.isin(order, future)))
-        for past, future in parts
-    ]
+        parts = [(np.arange(cut), np.arange(cut, len(moments)))]
+    else:
+        parts = list(TimeSeriesSplit(folds).split(moments))
+    for past, future in parts:
+        test = np.flatnonzero(np.isin(order, future))
+        yield Fold(np.flatnonzero(np.isin(order, past)), test, future[0] + periods(order[test]))
 
 
 def make_folds(rows: int, seed: int, folds: int, holdout: float | None, groups: Any, time: Any) -> list[Fold]:
@@ -57,4 +62,5 @@ def make_folds(rows: int, seed: int, folds: int, holdout: float | None, groups: 
         )
     else:
         splitter = (KFold if labels is None else GroupKFold)(folds, shuffle=True, random_state=seed)
-    return list(splitter.split(np.empty(rows), groups=labels))
+    parts = splitter.split(np.empty(rows), groups=labels)
+    return [Fold(train, test, None if labels is None else labels[test]) for train, test in parts]

@@ -1,14 +1,17 @@
 """Rows to fit and rows to test on."""
 
 import hashlib
-from dataclasses import dataclass
-from typing import ClassVar
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from bnnstan.estimators.regressor import BNNRegressor
-from bnnstan.posterior.scores import score
+from bnnstan.estimators.base import BNNEstimator
+from bnnstan.estimators.refits import Sample, exposure_of, some
+from bnnstan.posterior.baselines import with_baselines
+from bnnstan.posterior.held_out import predicted
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,11 @@ class Split:
             digest.update(pd.util.hash_pandas_object(table, index=False).to_numpy())
         return digest.hexdigest()
 
-    def score(self, model: BNNRegressor) -> dict[str, float]:
+    def score(self, model: BNNEstimator) -> dict[str, Any]:
+        figures = model.scores(self.X_test, self.y_test, self.test_weights)
+        if model.fit_.design.target.kind == "class":
+            return figures
         predictive = model.predict_distribution(self.X_test)
-        figures = score(predictive, self.y_test, self.test_weights)
         figures["epistemic_sd"] = predictive.epistemic_std.mean()
         figures["aleatoric_sd"] = predictive.aleatoric_std.mean()
         if self.truth is not None:
@@ -45,3 +50,22 @@ class Split:
             for name, rows in zip(("left", "middle", "right"), thirds, strict=True):
                 figures[f"coverage_95_{name}"] = is_covered[rows].mean()
         return figures
+
+
+@dataclass(frozen=True)
+class CheckedSplit(Split):
+    """Gives what a verdict needs beside its scores."""
+
+    clusters: np.ndarray | None = None
+    diagnoses: bool = False
+
+    def score(self, model: BNNEstimator) -> dict[str, Any]:
+        fit, kept = model.fit_, some(np.arange(len(self.y_test)), self.most_shown)
+        with warnings.catch_warnings(action="ignore"):
+            train = Sample.of(self.X, self.y, self.weights).read_by(model)
+            test = Sample.whole(self.X_test, self.y_test, self.test_weights).take(kept).read_by(model)
+        rows = replace(predicted(fit, test), clusters=None if self.clusters is None else self.clusters[kept])
+        return super().score(model) | {
+            "held_out": with_baselines(rows, fit.design.encoder, train, test, exposure_of(model), False),
+            "problems": getattr(model.diagnostics(), "problems", ()) if self.diagnoses else (),
+        }
