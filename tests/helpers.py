@@ -9,10 +9,11 @@ from bnnstan import BNNRegressor
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
+QUICK = {"hidden": (8,), "effort": 0.1, "chains": 2, "random_state": 0}
 
 
 def quick(**options):
-    return BNNRegressor(**{"hidden": (8,), "effort": 0.1, "chains": 2, "random_state": 0, **options})
+    return BNNRegressor(**QUICK | options)
 
 
 def wavy(rows, seed=0):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bnnstan.data import cells, inputs
+from bnnstan.data import inputs
+from bnnstan.data.groups import number_groups
 from bnnstan.data.inputs import Observations
 from bnnstan.data.names import without_repeated_columns
 from bnnstan.errors import InputError
@@ -28,11 +29,9 @@ def split_table(design: Design, X: Any, y: Any, groups: Any) -> tuple[pd.Index, 
     whole = Observations(codes, values, np.ones(len(table)), np.arange(len(table)))
     if groups is None:
         return pd.Index([0], name="group"), [whole]
-    column = inputs.as_complete_column(groups, len(table), "group")
-    numbers = cells.as_labels(column).factorize()[0]
+    numbers, labels = number_groups(groups, len(table))
     order = np.argsort(numbers, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
-    labels = pd.Index(column.iloc[[rows[0] for rows in members]], name=column.name)
     return labels, [whole.take(rows) for rows in members]
 
 

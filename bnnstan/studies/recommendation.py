@@ -7,8 +7,10 @@ from scipy import stats
 
 def nll_gaps(results: pd.DataFrame) -> pd.DataFrame:
     """Each complete fit's NLL less the best one's, paired by fold, with a 95% margin. The best is first."""
-    by_fold = results.reindex(columns=["model", "fold", "nll"]).pivot(
-        index="fold", columns="model", values="nll"
+    by_fold = (
+        results.rename(columns={"log_loss": "nll"})
+        .reindex(columns=["model", "fold", "nll"])
+        .pivot(index="fold", columns="model", values="nll")
     )
     by_fold = by_fold.dropna(axis=1)
     if by_fold.empty:
@@ -28,8 +30,8 @@ def recommend(results: pd.DataFrame) -> str:
     if set(gaps.index) <= {"linear"}:
         return "No method finished every fold, so none can be recommended."
     best, others = gaps.index[0], gaps.iloc[1:]
-    own = results.groupby("model")[["cpu_seconds", "coverage_95"]].mean()
-    lines = [f"Use {best}: it has the lowest held-out NLL."]
+    own = results.reindex(columns=["model", "cpu_seconds", "coverage_95"]).groupby("model").mean()
+    lines = [f"Use {best}: it has the lowest held-out {'log loss' if 'log_loss' in results else 'NLL'}."]
     if results["fold"].nunique() == 1:
         lines.append("One split gives no standard error, so the differences may be noise.")
     elif len(close := others.index[others["gap"] <= others["margin"]]):

@@ -1,3 +1,4 @@
+import json
 import resource
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import bnnstan
+from bnnstan.posterior import export
 
 X_NEW = wavy(7, seed=1)[0]
 
@@ -40,7 +42,9 @@ def test_format_1_still_opens():
     with pytest.warns(bnnstan.DataWarning, match="unseen"):
         predictions = model.predict_distribution(expected).to_frame()
     assert_frame_equal(predictions, expected[predictions.columns], rtol=1e-4)
-    assert model.diagnostics().prediction_rhat_median > 0.9
+    assert arviz.from_netcdf(FIXTURES / "format-1.nc")["observed_data"]["y"].equals(
+        model.idata_["observed_data"]["y"]
+    )
     assert len(model.training_data()[0]) == 60
 
 
@@ -54,8 +58,8 @@ def test_format_2_still_opens():
 
 def test_a_newer_format_is_refused(saved, tmp_path):
     with h5py.File(path := shutil.copy(saved, tmp_path), "r+") as file:
-        file.attrs["bnnstan_format"] = 3
-    with pytest.raises(bnnstan.InputError, match="format 3, from a newer bnnstan"):
+        file.attrs["bnnstan_format"] = 4
+    with pytest.raises(bnnstan.InputError, match="format 4, from a newer bnnstan"):
         bnnstan.load(path)
 
 
@@ -69,11 +73,65 @@ def test_a_damaged_file_is_refused(fitted, saved, tmp_path, damage):
         bnnstan.load(tmp_path / "model.nc")
 
 
-def test_training_rows_can_be_left_out(fitted, saved, tmp_path):
-    fitted.save(path := tmp_path / "model.nc", training_data=False)
-    value = wavy(200)[1].to_numpy()[0].tobytes()
-    assert value in saved.read_bytes() and value not in path.read_bytes()
-    assert_allclose(bnnstan.load(path).predict(X_NEW), fitted.predict(X_NEW))
+def numbers_in(path):
+    """Every number in the file's variables and in its JSON."""
+    found = []
+    with h5py.File(path) as file:
+        json.loads(file.attrs["model"], parse_float=lambda text: found.append([float(text)]))
+        file.visititems(
+            lambda _, item: found.append(item[()].ravel()) if getattr(item, "dtype", None) == "f8" else None
+        )
+    return np.concatenate(found)
+
+
+@pytest.mark.parametrize("likelihood", ["adaptive", "gaussian"])
+@pytest.mark.filterwarnings("ignore:Missing inputs")
+def test_a_file_holds_only_the_cells_that_were_asked_for(likelihood, tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"salary": rng.lognormal(11, 0.4, 19), "debt": [np.nan, *rng.normal(0, 900, 18)]})
+    X["bonus"] = rng.uniform(1, 9, 19)
+    y = X["salary"] / 1000 + rng.gamma(2, 5, 19)
+    model, path = quick(likelihood=likelihood, linear=["bonus"], effort=0.03).fit(X, y), tmp_path / "model.nc"
+
+    def held(**options):
+        model.save(path, **options)
+        assert np.array_equal(bnnstan.load(path).predict(X), model.predict(X))
+        numbers = numbers_in(path)
+        # A target is often stored standardised.
+        target = model.fit_.design.target
+        recovered = np.r_[numbers, target.decode(np.array([target.highest]))]
+        return tuple(
+            np.isclose(np.ravel(cells)[:, None], recovered, rtol=1e-11, atol=0).any(axis=1).sum()
+            for cells in (X, y)
+        )
+
+    assert held() == (0, 19)
+    assert held(training_data=False) == (0, 0)
+    assert held(keep_inputs=True) == (X.count().sum(), 19)
+
+
+def test_a_file_without_inputs_still_knows_its_training_rows(fitted, saved, tmp_path):
+    X, y = wavy(200)
+    with pytest.raises(bnnstan.InputError, match="needs a table"):
+        bnnstan.load(saved).importance()
+    assert bnnstan.load(saved).importance(X).index[0] == "a"
+    mixed = [pd.concat([seen[:30], new]) for seen, new in zip((X, y), wavy(30, seed=1), strict=True)]
+    with pytest.raises(bnnstan.InputError, match="About 50% of these rows"):
+        bnnstan.load(saved).calibrate(*mixed)
+    bnnstan.load(saved).calibrate(*wavy(30, seed=1)).save(path := tmp_path / "again.nc")
+    assert bnnstan.load(path).idata_["log_likelihood"]["y"].equals(fitted.idata_["log_likelihood"]["y"])
+    fitted.save(path, training_data=False)
+    assert bnnstan.load(path).diagnostics() == fitted.diagnostics()
+    with pytest.warns(bnnstan.DataWarning, match="cannot check"):
+        bnnstan.load(path).calibrate(X, y)
+
+
+def test_a_stored_scheduler_is_ignored(fitted, tmp_path):
+    description = fitted._description()
+    description["parameters"]["scheduler"] = "tcp://scheduler.invalid:8786"
+    (path := tmp_path / "model.nc").write_bytes(export.to_bytes(fitted.fit_, description, None))
+    assert b"scheduler.invalid" in path.read_bytes()
+    assert bnnstan.load(path).scheduler is None
 
 
 def test_a_large_table_is_saved_as_a_labelled_subsample(tmp_path):
