@@ -1,35 +1,24 @@
-"""What the cells of a column mean: gaps, numbers, dates or labels."""
+"""A column's cells as text, typed numbers and gaps, and errors that point at one of them."""
 
-import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Collection
 from contextlib import suppress
-from typing import NoReturn
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bnnstan.errors import InputError
 
-_GAPS = ["", "na", "n/a", "#n/a", "n.a.", "nan", "<na>", "nat", "null", "none", "?", "-", "–", "—", "."]
-_TRUTH = {"true": "true", "yes": "true", "false": "false", "no": "false"}
-_SPACES = " \u00a0\u202f"
-_CURRENCY = "$€£¥"
-
-_DAY_FIRST = ["%d/%m/%Y", "%d.%m.%Y", "%d-%m-%Y", "%d/%m/%y", "%d.%m.%y"]
-_MONTH_FIRST = ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"]
-_NAMED_MONTH = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
-_DATE_FORMATS = [
-    "ISO8601",
-    *(day + time for day in _DAY_FIRST + _MONTH_FIRST + _NAMED_MONTH for time in _TIMES),
-]
-_DATE_SHAPE = r"(?:\d{4}-\d\d$|\d{1,4}[-/. ]\w{1,9}[-/. ]\d{1,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """Stripped text, with every spelling of a gap made missing."""
-    text = column.astype("string[pyarrow]").str.strip()
-    return text.mask(text.str.lower().isin(_GAPS))
+# In lower case. Among numbers and dates, none of these can be a value.
+GAP_WORDS = frozenset(
+    "na n/a n.a. nan <na> nat null none ? - – — . #n/a #div/0! #value! #ref! #num! #name? #null!".split()  # noqa: SIM905
+)
+_PADDING = " \t\r\n\0\u00a0\u202f\u200b\u3000\ufeff"
 
 
 def refuse_cell(column: pd.Series, bad: np.ndarray, problem: str) -> NoReturn:
@@ -40,139 +29,108 @@ def refuse_cell(column: pd.Series, bad: np.ndarray, problem: str) -> NoReturn:
     raise InputError(f"Column {column.name!r}, row {column.index[first]}: {cell!r}{others} {problem}")
 
 
-def _number_pattern(decimal: str) -> str:
-    point = re.escape(decimal)
-    group = f"[{'.' if decimal == ',' else ','}'’{_SPACES}]"
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
-    return rf"[-+]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?|[iI][nN][fF](?:inity)?)"
+def setting(column: pd.Series, part: str, value: object) -> str:
+    """How a user gives one part of a column's schema."""
+    flag = f"{column.name}:{value}" if part == "kind" else f"{column.name}:{part}={value}"
+    given = {column.name: value if part == "kind" else {part: value}}
+    return f"--schema {shlex.quote(flag)} (in Python, schema={given})"
 
 
-def _bare(text: pd.Series) -> pd.Series:
-    """Without the currency signs, percent signs and bracketed negatives of spreadsheet formats."""
-    if not text.str.contains(f"[{_CURRENCY}%(−]").any():
-        return text
-    text = text.str.replace(f"[{_SPACES}]?[{_CURRENCY}][{_SPACES}]?", "", regex=True).str.replace("−", "-")
-    return text.str.replace(r"^\((.*)\)$", r"-\1", regex=True).str.replace(
-        f"[{_SPACES}]?%$", "e-2", regex=True
-    )
+def stripped(text: pa.Array) -> pa.Array:
+    """Without padding, and null where nothing is left."""
+    text = pc.utf8_trim(text, _PADDING)
+    return pc.if_else(pc.equal(text, ""), None, text)
 
 
-def _fits(text: pd.Series, decimal: str) -> np.ndarray:
-    return text.str.fullmatch(_number_pattern(decimal)).to_numpy(bool, na_value=False)
+def is_true(flags: pa.Array) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
-    """The mark that more cells can only be read with, if any cell settles it."""
-    lead = 0
-    for text in map(_bare, columns):
-        lead += _fits(text, ".").sum() - _fits(text, ",").sum()
-    return None if lead == 0 else "." if lead > 0 else ","
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return is_true(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
-def as_numbers(column: pd.Series, decimal: str | None = None, point_is_safe: bool = True) -> np.ndarray:
-    """Floats, with NaN for gaps and for cells that are not numbers.
+def without(text: pa.Array, words: Collection[str]) -> pa.Array:
+    """Null in place of these words, in any letter case."""
+    listed = pa.array([word.lower() for word in words], text.type)
+    return pc.if_else(pc.is_in(pc.utf8_lower(text), listed), None, text) if words else text
 
-    Without `decimal`, the column's cells decide the mark. If they cannot, a cell such as 1,234 is
-    refused, though 1.234 is taken at face value if `point_is_safe`.
-    """
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(float, na_value=np.nan)
-    if decimal == "." and isinstance(column.dtype, pd.StringDtype):
-        # Plain numbers, the usual case, need none of the slow pattern matching below.
+
+def as_floats(text: pa.Array) -> np.ndarray:
+    """Of plain numerals, with NaN for nulls and empty text."""
+    return pc.cast(stripped(text), pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+
+
+def numeric_codes(missing: Collection[str]) -> list[float]:
+    codes = []
+    for code in missing:
         with suppress(ValueError):
-            return column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    text = _bare(as_text(column))
-    mark = decimal or decimal_mark([text])
-    fits = _fits(text, mark or ".")
-    if mark is None:
-        unclear = fits & text.str.contains("," if point_is_safe else "[.,]").to_numpy(bool, na_value=False)
-        if unclear.any():
-            advice = "Say which is the decimal mark (--decimal, or decimal= in read_table)."
-            refuse_cell(column, unclear, f"could have a decimal mark or a thousands mark. {advice}")
-    digits = text[fits].str.replace(f"[{'.' if mark == ',' else ','}'’{_SPACES}]", "", regex=True)
-    numbers = np.full(len(column), np.nan)
-    numbers[fits] = digits.str.replace(",", ".").astype("float64[pyarrow]").to_numpy(float)
-    return numbers
+            codes.append(float(code.replace(",", ".")))
+    return codes
+
+
+def unwrapped(column: pd.Series) -> pd.Series:
+    """In the plainest dtype that holds the same values."""
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    is_arrow = isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind not in "iufU"
+    if is_arrow or isinstance(column.dtype, pd.CategoricalDtype):
+        return unwrapped(column.astype(object).where(column.notna(), None).infer_objects())
+    return column
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
+
+
+def split(column: pd.Series) -> tuple[np.ndarray, pa.Array]:
+    """The typed numbers, with NaN elsewhere; and the other cells as text, with null elsewhere."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy(float, na_value=np.nan, copy=True), pa.nulls(len(column), pa.large_string())
+    typed = np.full(len(column), np.nan)
+    if pd.api.types.infer_dtype(column) != "string":
+        values = column.to_numpy(object)
+        is_number = np.fromiter(map(_is_number, values), bool, len(values))
+        typed[is_number] = values[is_number].astype(float)
+        column = pd.Series(values, dtype=object).mask(is_number).map(str, na_action="ignore").astype(object)
+    text = pa.array(column, pa.large_string(), from_pandas=True)
+    return typed, stripped(text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text)
+
+
+def spelled(cell: Any) -> str:
+    """A typed cell as a file would spell it, so that 3.0 and 3 are one label."""
+    is_whole = isinstance(cell, float | np.floating) and cell.is_integer() and abs(cell) < 1e18
+    return str(int(cell) if is_whole else cell)
+
+
+def as_labels(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
+    """The cells as written. Nulls, blanks and the codes `missing` are gaps."""
+    try:
+        which, distinct = pd.factorize(column)
+    except TypeError:
+        which, distinct = pd.factorize(column.map(str, na_action="ignore"))
+    if pd.api.types.infer_dtype(distinct) != "string":
+        distinct = list(map(spelled, distinct))
+    labels = stripped(pc.utf8_normalize(pa.array(list(distinct), pa.large_string()), "NFC"))
+    forms = [form for code in numeric_codes(missing) for form in (spelled(code), str(code))]
+    labels = without(labels, [*missing, *forms]).take(pa.array(which, mask=which < 0))
+    return pd.Series(pd.array(labels, "string[pyarrow]"), column.index, name=column.name)
 
 
 def present(column: pd.Series) -> np.ndarray:
-    is_typed = pd.api.types.is_numeric_dtype(column) or pd.api.types.is_datetime64_any_dtype(column)
-    return (column if is_typed else as_text(column)).notna().to_numpy()
-
-
-def strays(values: np.ndarray, column: pd.Series) -> np.ndarray:
-    """The cells that hold something but were not read into `values`."""
-    unread = np.isnan(values)
-    # Looking for gaps is slow, so only the unread cells are looked at.
-    unread[unread] = present(column[unread])
-    return unread
-
-
-def is_mostly(values: np.ndarray, column: pd.Series) -> bool:
-    """Whether at least half of the column's cells were read into `values`."""
-    return bool(np.sum(~np.isnan(values)) >= max(1, int(strays(values, column).sum())))
+    return (column if column.dtype.kind in "biufmM" else as_labels(column)).notna().to_numpy()
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    return not pd.api.types.is_datetime64_any_dtype(column) and is_mostly(as_numbers(column), column)
+    from bnnstan.data import inputs
+
+    return inputs.holds_numbers(column)
 
 
-def require_numbers(column: pd.Series, advice: str = "") -> np.ndarray:
-    """Finite floats, with NaN for gaps only."""
-    numbers = as_numbers(column)
-    if (stray := strays(numbers, column)).any():
-        refuse_cell(column, stray, f"is not a number. Correct or empty the cell{advice}.")
-    if (huge := np.abs(numbers) > 1e150).any():
-        refuse_cell(column, huge, "is infinity, or too large to work with. Correct or empty the cell.")
-    return numbers
+def require_numbers(column: pd.Series) -> np.ndarray:
+    from bnnstan.data import inputs
+
+    return inputs.as_moments(column)
 
 
-def _parse_dates(column: pd.Series, layout: str | None) -> np.ndarray:
-    moments = pd.to_datetime(column, format=layout, errors="coerce", utc=True)
-    return ((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float, na_value=np.nan)
-
-
-def as_days(column: pd.Series, known_layout: str | None = None) -> tuple[np.ndarray, str | None]:
-    """Days since 1970, with NaN for gaps and cells that are not dates; and the layout that was read."""
-    if pd.api.types.is_datetime64_any_dtype(column):
-        return _parse_dates(column, None), None
-    text = as_text(column)
-    text = text.where(text.str.match(_DATE_SHAPE).fillna(False))
-    examples = text.dropna().drop_duplicates().head(50)
-    layouts = [
-        layout
-        for layout in _DATE_FORMATS
-        if len(examples) and np.isfinite(_parse_dates(examples, layout)).any()
-    ]
-    if known_layout in layouts:
-        # Even if the other order of day and month reads more cells: a row must not depend on the others.
-        layouts = [known_layout]
-    readings = {layout: _parse_dates(text, layout) for layout in layouts}
-    if not readings:
-        return np.full(len(column), np.nan), None
-    best, *others = sorted(readings, key=lambda layout: np.isnan(readings[layout]).sum())
-    for other in others:
-        differ = np.abs(readings[other] - readings[best]) > 0
-        if differ.any() and np.isnan(readings[other]).sum() == np.isnan(readings[best]).sum():
-            refuse_cell(column, differ, "could be day first or month first. Write the dates as 2024-01-31.")
-    return readings[best], best
-
-
-def require_days(column: pd.Series, known_layout: str | None = None) -> np.ndarray:
-    days, _ = as_days(column, known_layout)
-    if (stray := strays(days, column)).any():
-        refuse_cell(column, stray, "is not a date like the others. Correct or empty the cell.")
-    return days
-
-
-def as_labels(column: pd.Series) -> pd.Series:
-    """Category labels that do not depend on how a file spelled its booleans and whole numbers."""
-    text = (
-        as_text(column)
-        .str.normalize("NFC")
-        .str.replace(r"^(-?)0*(\d+)(?:\.0*|,0{1,2})?$", r"\1\2", regex=True)
-    )
-    text = text.str.replace(r"^(-?\d+),(\d+)$", r"\1.\2", regex=True)
-    for spelling, label in _TRUTH.items():
-        text = text.mask((text.str.lower() == spelling).fillna(False), label)
-    return text
+require_days = require_numbers

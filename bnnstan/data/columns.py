@@ -1,26 +1,26 @@
 """The kinds of input column. Each turns cells into one code a row, and codes into features.
 
-A code is the number itself, a date's days since 1970, or a category's position. A gap is NaN.
+A code is the number itself, a date's days since 1970 on the local clock, or a category's position.
+A gap is NaN.
 """
 
-import re
 import zlib
-from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bnnstan.data import cells
-from bnnstan.errors import InputError
+from bnnstan.data import cells, labels
+from bnnstan.data.names import listing
+from bnnstan.data.scaling import blurred_summaries
+from bnnstan.data.schema import Reading
 from bnnstan.limits import LEVELS, require_within
 
 UNSEEN = -1.0
 _UNSEEN_CODES = 1_000_000
-
-_ID_NAME = re.compile(r"(?i:(^|[_ .])id($|[_ .]))|[a-z]I[Dd]$")
-_COUNTER_NAME = re.compile(r"index|row|rowid|rownames|no\.?|#|unnamed: \d+", re.I)
-_CYCLE_DAYS = {"day": 1.0, "week": 7.0, "year": 365.2425}
+# In a date's days, but for the clock, whose codes are hours.
+_PERIODS = {"day": 1.0, "week": 7.0, "year": 365.2425, "clock": 24.0}
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,13 @@ class Column:
     name: str
     kind: str
     """"number", "date" or "category"."""
+    reading: Reading
     has_gaps: bool = False
     lowest: float = 0.0
+    """Like `highest` and `median`, blurred so that it gives no training cell away."""
     highest: float = 0.0
     median: float = 0.0
     levels: list[str] = field(default_factory=list)
-    date_layout: str | None = None
     cycles: list[str] = field(default_factory=list)
     is_passed: bool = False
     """No input: its codes go to the program as they are, and it gives no features."""
@@ -49,24 +50,33 @@ class Column:
         """The codes of an indexed column's training rows are below this."""
         return len(self.levels) + self.has_gaps
 
-    def read(self, column: pd.Series) -> np.ndarray:
-        if self.kind == "number":
-            return cells.require_numbers(column)
-        if self.kind == "date":
-            return cells.require_days(column, self.date_layout)
-        which, labels = cells.as_labels(column).factorize()
-        gap = np.nan if not self.is_indexed else len(self.levels) if self.has_gaps else self._unseen("")
-        return np.array([*self._positions(list(labels)), gap], dtype=float)[which]
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Column":
+        saved = dict(saved)
+        if "reading" not in saved:
+            # Up to model format 2, a date had a strptime layout and was taken to UTC.
+            order = {"%d": "dmy", "%m": "mdy"}.get((saved.pop("date_layout", None) or "")[:2])
+            dated = {"order": order, "zone": "UTC"} if saved["kind"] == "date" else {}
+            saved["reading"] = {"name": saved["name"], "kind": saved["kind"], "why": "as saved", **dated}
+        return cls(**saved | {"reading": Reading(**saved["reading"])})
 
-    def _positions(self, labels: list[str]) -> list[float]:
-        """A label that differs from just one level, and only in letter case, is that level."""
-        exact = {level: position for position, level in enumerate(self.levels)}
-        spellings = Counter(level.casefold() for level in self.levels)
-        loose = {key: at for level, at in exact.items() if spellings[key := level.casefold()] == 1}
-        return [
-            exact[label] if label in exact else loose.get(label.casefold(), self._unseen(label))
-            for label in labels
+    def read(self, column: pd.Series) -> np.ndarray:
+        values = self.reading.convert(column)
+        if self.reading.kind not in ("category", "boolean"):
+            return as_codes(values)
+        # A boolean that is passed to the program is the number 0 or 1.
+        levels = self.levels if self.kind == "category" else ["false", "true"]
+        gap = np.nan if not self.is_indexed else len(levels) if self.has_gaps else self._unseen("")
+        which, distinct = values.factorize()
+        found = distinct.tolist()
+        codes = [
+            place if place >= 0 else gap if place == labels.GAP else self._unseen(label)
+            for label, place in zip(found, labels.positions(found, levels), strict=True)
         ]
+        read = np.array([*codes, gap], dtype=float)[which]
+        if self.kind != "category" and (read == UNSEEN).any():
+            cells.refuse_cell(column, read == UNSEEN, "is neither true nor false.")
+        return read
 
     def _unseen(self, label: str) -> float:
         return -1.0 - zlib.crc32(label.encode()) % _UNSEEN_CODES if self.is_indexed else UNSEEN
@@ -75,12 +85,12 @@ class Column:
         """Cells that `read` turns back into these codes."""
         if self.kind == "category":
             return pd.Series(codes).map(dict(enumerate(self.levels)))
-        return pd.Series(pd.to_datetime(codes, unit="D") if self.kind == "date" else codes)
+        return pd.Series(pd.to_datetime(codes, unit="D").round("us") if self.kind == "date" else codes)
 
     def grid(self, low: float, high: float, points: int) -> np.ndarray:
         """Evenly spread codes. A cycle too quick for them is met at one phase, or it would look slow."""
         offsets = np.linspace(0, high - low, points)
-        quick = [_CYCLE_DAYS[cycle] for cycle in self.cycles if _CYCLE_DAYS[cycle] < 4 * offsets[1]]
+        quick = [_PERIODS[cycle] for cycle in self.cycles if _PERIODS[cycle] < 4 * offsets[1]]
         if quick:
             period = max(quick) if max(quick) < 365 else 364  # whole weeks
             offsets = np.unique(offsets // period) * period
@@ -129,66 +139,58 @@ class Column:
         else:
             features = [np.where(gaps, self.median, codes)]
             for cycle in self.cycles:
-                angle = 2 * np.pi * features[0] / _CYCLE_DAYS[cycle]
+                angle = 2 * np.pi * features[0] / _PERIODS[cycle]
                 features += [np.sin(angle), np.cos(angle)]
         return features + [gaps] * self.has_gaps
 
 
-def describe(name: str, column: pd.Series, is_categorical: bool) -> Column | str:
-    """How to encode a training column, or the reason to leave it out."""
-    present = cells.present(column)
-    if not present.any():
+def as_codes(values: pd.Series) -> np.ndarray:
+    """Of converted numbers or dates."""
+    if values.dtype.kind == "M":
+        return (values.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    return values.to_numpy(float)
+
+
+def describe(
+    reading: Reading, values: pd.Series, is_passed: bool = False, levels: list[str] | None = None
+) -> Column | str:
+    """How to encode a converted training column, or the reason to leave it out.
+
+    If the rows are a fold, `levels` are the whole table's.
+    """
+    if reading.kind == "ignore":
+        return reading.why
+    is_gap = values.isna().to_numpy()
+    if is_gap.all():
         return "it is empty"
-    is_categorical |= isinstance(column.dtype, pd.CategoricalDtype)
-    if not is_categorical and (continuous := _as_continuous(name, column)):
-        return continuous
-    levels = sorted(cells.as_labels(column).dropna().unique())
-    if not is_categorical and len(levels) > max(0.8 * present.sum(), min(10, present.sum() - 1), 2):
-        return "nearly all its values differ, as in an identifier or free text"
-    require_within(len(levels), LEVELS, f"categories in column {name!r}", "Merge rare ones, or drop it.")
-    return Column(name, "category", not present.all(), highest=len(levels) - 1, levels=levels)
-
-
-def describe_passed(name: str, column: pd.Series, is_categorical: bool) -> Column:
-    """Numbers stay as they are, whatever the column's name, and other cells become levels."""
-    if not is_categorical and not isinstance(column.dtype, pd.CategoricalDtype):
-        if cells.holds_numbers(column):
-            return replace(_continuous(name, "number", cells.require_numbers(column)), is_passed=True)
-    found = describe(name, column, True)
-    if isinstance(found, str):
-        raise InputError(f"Column {name!r} cannot be passed to the program: {found}.")
-    return replace(found, is_passed=True)
-
-
-def _as_continuous(name: str, column: pd.Series) -> Column | None:
-    """None if the cells are labels. Whole numbers under an identifier's name are labels too."""
-    if pd.api.types.is_bool_dtype(column):
-        return None
-    if cells.holds_numbers(column):
-        numbers = cells.require_numbers(column, ", or mark the column as categorical or drop it")
-        known = numbers[~np.isnan(numbers)]
-        is_counter = _COUNTER_NAME.fullmatch(name) and len(np.unique(known)) > 0.95 * len(known)
-        is_label = (is_counter or _ID_NAME.search(name)) and not np.any(known % 1)
-        return None if is_label else _continuous(name, "number", numbers)
-    days, layout = cells.as_days(column)
-    if cells.is_mostly(days, column):
-        return _continuous(name, "date", cells.require_days(column, layout), layout)
-    return None
-
-
-def _continuous(name: str, kind: str, codes: np.ndarray, layout: str | None = None) -> Column:
-    known = codes[~np.isnan(codes)]
-    lowest, highest = float(known.min()), float(known.max())
-    cycles = []
-    if kind == "date":
-        spacing = np.diff(np.unique(known)).min(initial=np.inf)
-        # A cycle can be told from the trend only if the dates resolve it and go round it more than once.
-        cycles = [
-            cycle
-            for cycle, days in _CYCLE_DAYS.items()
-            if spacing < days / 2 and highest - lowest > 1.5 * days
-        ]
-    has_gaps = len(known) < len(codes)
-    return Column(
-        name, kind, has_gaps, lowest, highest, float(np.median(known)), date_layout=layout, cycles=cycles
+    has_gaps, known = bool(is_gap.any()), values[~is_gap]
+    if not (has_gaps or is_passed or levels) and known.eq(known.iloc[0]).all():
+        return "it is constant"
+    column = Column(reading.name, "number", reading, has_gaps, is_passed=is_passed)
+    if reading.kind == "boolean" and is_passed:
+        return replace(column, highest=1.0)
+    if reading.kind not in ("category", "boolean"):
+        return _continuous(column, as_codes(known))
+    levels = levels or reading.levels or sorted(known.unique().tolist())
+    require_within(
+        len(levels), LEVELS, f"categories in column {reading.name!r}", "Merge rare ones, or drop it."
     )
+    column = replace(column, kind="category", highest=len(levels) - 1, levels=levels)
+    if reading.levels and (unlisted := column.read(values) == UNSEEN).any():
+        cells.refuse_cell(values, unlisted, f"is none of the levels in the schema: {listing(levels)}.")
+    return column
+
+
+def _continuous(column: Column, known: np.ndarray) -> Column:
+    lowest, median, highest, _ = blurred_summaries(known, 1)
+    column = replace(column, lowest=lowest, median=median, highest=highest)
+    if column.reading.kind == "time":
+        return replace(column, cycles=["clock"])
+    if column.reading.kind != "date":
+        return column
+    spacing = np.diff(np.unique(known)).min(initial=np.inf)
+    # A cycle can be told from the trend only if the dates resolve it and go round it more than once.
+    cycles = [
+        cycle for cycle in ("day", "week", "year") if 2 * spacing < _PERIODS[cycle] < np.ptp(known) / 1.5
+    ]
+    return replace(column, kind="date", cycles=cycles)

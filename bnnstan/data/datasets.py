@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from bnnstan.errors import BnnstanError, InputError, require_choice
-from bnnstan.files import cache_folder, replacing
+from bnnstan.files import cache_folder, replacing, require_writable_cache
 
 _ENERGY_ID = 242
 
@@ -28,7 +28,7 @@ def load_uci(uci_id: int, target: str | None = None, timeout: float = 60) -> tup
     saved = cache_folder() / "uci" / f"{int(uci_id)}.parquet"
     if not saved.exists():
         table = _download(int(uci_id), timeout)
-        saved.parent.mkdir(parents=True, exist_ok=True)
+        require_writable_cache(saved.parent)
         with replacing(saved) as scratch:
             table.to_parquet(scratch)
     table = pd.read_parquet(saved)

@@ -3,18 +3,19 @@
 import itertools
 import warnings
 from collections.abc import Collection, Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
 
 from bnnstan.data.cells import refuse_cell
-from bnnstan.data.columns import Column, describe, describe_passed
+from bnnstan.data.columns import Column, describe
+from bnnstan.data.inference import Hints, infer, is_identifier
 from bnnstan.data.names import find_column, listing
-from bnnstan.data.scaling import centre_and_spread, soften_extremes
+from bnnstan.data.scaling import blurred_summaries, centre_and_spread, smoothed_quantiles, soften_extremes
+from bnnstan.data.schema import GIVEN, Reading, as_frame
 from bnnstan.errors import DataWarning, InputError
 from bnnstan.limits import CELLS, FEATURES, INDICATORS, require_within
 
@@ -36,10 +37,21 @@ class Encoder:
     """The columns of the linear term."""
     shared: list[str] = field(default_factory=list)
     """Those of them that the network gets too."""
+    unused: list[Reading] = field(default_factory=list)
+    """The table's columns that were left out."""
+    others: list[Reading] = field(default_factory=list)
+    """The training file's columns that are not in the table, such as the target."""
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Encoder":
-        return cls(**{**saved, "columns": [Column(**column) for column in saved["columns"]]})
+        readings = {key: [Reading(**each) for each in saved.get(key, [])] for key in ("unused", "others")}
+        return cls(**{**saved, **readings, "columns": list(map(Column.from_dict, saved["columns"]))})
+
+    @property
+    def schema(self) -> pd.DataFrame:
+        """Each column's kind, the reason for it, and how its cells are read."""
+        readings = [*(column.reading for column in self.columns), *self.unused, *self.others]
+        return as_frame(readings, {column.name: column.levels for column in self.columns})
 
     @property
     def feature_names(self) -> list[str]:
@@ -68,6 +80,8 @@ class Encoder:
     @property
     def linear_terms(self) -> pd.DataFrame:
         """A row for each coefficient that a user reads: its weights on the standardised linear features."""
+        from scipy.linalg import block_diag
+
         columns = [column for column in self.columns if column.name in self.linear]
         names = [name for column in columns for name in column.term_names]
         weights = (
@@ -78,7 +92,8 @@ class Encoder:
     def with_linear(self, table: pd.DataFrame, linear: list[Hashable], shared: list[Hashable]) -> "Encoder":
         names, both = ([str(find_column(table, name)) for name in each] for each in (linear, shared))
         if lost := [name for name in names if name not in (column.name for column in self.columns)]:
-            raise InputError(f"The linear column {listing(lost)} is constant, empty or an identifier.")
+            why = next((each.why for each in self.unused if each.name == lost[0]), "it is no input")
+            raise InputError(f"The linear column {lost[0]!r} was left out: {why}.")
         if stray := [name for name in both if name not in names]:
             raise InputError(f"keep_in_network names {listing(stray)}, which is not a linear column.")
         return replace(self, linear=names, shared=both)
@@ -162,47 +177,76 @@ class Encoder:
                 scales.append(
                     (float(feature.mean()), 0.5) if feature.dtype == bool else centre_and_spread(feature)
                 )
-            spread = np.nanquantile(own, (np.arange(_STAND_INS) + 0.5) / _STAND_INS, method="nearest")
-            stand_ins.append(rng.permutation(spread).tolist())
+            stand_ins.append(rng.permutation(_stand_ins(column, own[~np.isnan(own)])).tolist())
         centres, spreads = [centre for centre, _ in scales], [spread for _, spread in scales]
         return replace(self, centres=centres, spreads=spreads, stand_ins=stand_ins)
 
 
+def _stand_ins(column: Column, known: np.ndarray) -> np.ndarray:
+    if column.kind == "category":
+        return np.quantile(known, (np.arange(_STAND_INS) + 0.5) / _STAND_INS, method="nearest")
+    if not column.is_passed:
+        return np.array(blurred_summaries(known, _STAND_INS)[3]).clip(column.lowest, column.highest)
+    # The program may need these to be whole, or positive.
+    means = smoothed_quantiles(np.sort(known), _STAND_INS)
+    return np.array([float(f"{mean:.2g}") for mean in means]) if np.any(known % 1) else means.round()
+
+
 def choose_columns(
     table: pd.DataFrame,
-    categorical: Collection[Hashable],
-    passed: Collection[Hashable] = (),
+    hints: Hints,
     takes_indices: bool = False,
     linear: Collection[Hashable] = (),
-) -> tuple[list[Column], list[str]]:
-    """How to encode each usable column, and what the user should know of the choices."""
+    whole: Encoder | None = None,
+) -> tuple[Encoder, np.ndarray, list[str]]:
+    """An encoder that is not yet scaled, the table's codes, and what the user should know of the choices.
+
+    If the rows are a fold, the `whole` table's encoder says what each column is.
+    """
     require_within(table.shape[1], FEATURES, "input columns")
-    marked, passed, linear = (
-        {find_column(table, name) for name in names} for names in (categorical, passed, linear)
-    )
-    columns, left_out = [], []
-    for label in table:
-        if label in passed:
-            columns.append(describe_passed(str(label), table[label], label in marked))
-            continue
-        column = describe(str(label), table[label], label in marked)
-        if isinstance(column, Column) and column.lowest == column.highest and not column.has_gaps:
-            column = "it is constant"
-        if isinstance(column, str):
-            left_out.append(f"Column {str(label)!r} was left out: {column}.")
-        elif len(column.levels) > _INDICATED_LEVELS and takes_indices and label not in linear:
-            columns.append(replace(column, is_indexed=True, highest=column.level_count - 1))
+    passed, linear = ({find_column(table, name) for name in names} for names in (hints.passed, linear))
+    levels = {}
+    if whole is not None:
+        known = [*(column.reading for column in whole.columns), *whole.unused]
+        hints = replace(hints, schema={each.name: asdict(each) for each in known}, categorical=())
+        levels = {column.name: column.levels for column in whole.columns}
+    found = infer(table, replace(hints, passed=passed))
+    columns, unused = {}, []
+    for label, reading in found.readings.items():
+        column = describe(reading, found.values[label], label in passed, levels.get(reading.name))
+        if isinstance(column, Column) and not column.is_passed:
+            column = _indexed_or_indicated(column, len(table), takes_indices and label not in linear)
+        if isinstance(column, Column):
+            columns[label] = column
+        elif label in passed:
+            raise InputError(f"Column {reading.name!r} cannot be passed to the program: {column}.")
         else:
-            what = f"categories in column {column.name!r}"
-            require_within(len(column.levels), INDICATORS, what, "Merge rare ones, or drop it.")
-            columns.append(column)
-    if all(column.is_passed for column in columns):
-        raise InputError(" ".join(["No input column can be used.", *left_out[:10]]))
-    features = sum(len(column.feature_names) for column in columns)
+            unused.append(Reading(reading.name, "ignore", column))
+    notes = [f"Column {each.name!r} was left out: {each.why}." for each in unused if each.why != GIVEN]
+    if all(column.is_passed for column in columns.values()):
+        raise InputError(" ".join(["No input column can be used.", *notes[:10]]))
+    encoder = Encoder(list(columns.values()), [], [], [], False, unused=unused, others=found.others)
+    features = len(encoder.feature_names)
     require_within(features, FEATURES, "input features once categories and dates are encoded")
     require_within(features * len(table), CELLS, "cells (rows times encoded features)")
-    gaps = [column.name for column in columns if column.has_gaps and column.feature_names]
-    imputed = (
-        f"Missing inputs in {listing(gaps)} were imputed (numbers by their median), each with an indicator."
-    )
-    return columns, left_out + [imputed] * bool(gaps)
+    if gaps := [column.name for column in encoder.columns if column.has_gaps and column.feature_names]:
+        notes.append(
+            f"Missing inputs in {listing(gaps)} were imputed (numbers by their median), "
+            "each with an indicator."
+        )
+    converted = pd.DataFrame({label: found.values[label].array for label in columns}).set_axis(table.index)
+    return encoder, encoder.read(converted), [*found.notes, *notes]
+
+
+def _indexed_or_indicated(column: Column, rows: int, can_index: bool) -> Column | str:
+    count = len(column.levels)
+    if count > _INDICATED_LEVELS and can_index:
+        return replace(column, is_indexed=True, highest=column.level_count - 1)
+    if (
+        count > INDICATORS
+        and column.reading.why != GIVEN
+        and (count > rows / 2 or is_identifier(column.reading))
+    ):
+        return f"it has {count:,} levels, and this model takes at most {INDICATORS}"
+    require_within(count, INDICATORS, f"categories in column {column.name!r}", "Merge rare ones, or drop it.")
+    return column

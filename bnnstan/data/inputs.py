@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_array, column_or_1d
+import pyarrow as pa
 
 from bnnstan.data import cells
+from bnnstan.data.columns import as_codes
 from bnnstan.data.encoder import Encoder, choose_columns
+from bnnstan.data.inference import Guess, Hints, refuse_missing_code
 from bnnstan.data.names import without_repeated_columns
+from bnnstan.data.schema import Overrides, as_words
 from bnnstan.errors import InputError
 from bnnstan.limits import ROWS, require_within
 
@@ -33,41 +36,113 @@ class Observations:
 
 
 def has_names(X: Any) -> bool:
-    return hasattr(X, "columns") and any(isinstance(name, str) for name in X.columns)
+    """False for an array, and for a data frame with the default labels 0, 1, 2 and so on."""
+    labels = list(X.column_names if isinstance(X, pa.Table | pa.RecordBatch) else getattr(X, "columns", []))
+    return labels != list(range(len(labels)))
+
+
+def _from_array(X: Any) -> pd.DataFrame:
+    from sklearn.utils.validation import check_array
+
+    is_masked = np.ma.getmaskarray(X) if np.ma.isMaskedArray(X) else None
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        # NumPy would turn the numbers and NaNs of mixed rows into text.
+        X = np.array(X, dtype=object)
+    array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0, input_name="X")
+    if array.dtype == object and any(isinstance(cell, dict | list) for cell in array.flat):
+        raise TypeError("Each cell of the X argument must be a string, a date or a number.")
+    table = pd.DataFrame(array)
+    return (table if is_masked is None else table.mask(is_masked)).infer_objects()
 
 
 def as_table(X: Any) -> pd.DataFrame:
     """A data frame with text labels. An array's columns are named x0, x1 and so on."""
-    if hasattr(X, "to_pandas") and hasattr(X, "columns"):
+    if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas") and hasattr(X, "columns"):
         X = X.to_pandas()
-    if isinstance(X, pd.DataFrame):
-        table = X
-    else:
-        array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0, input_name="X")
-        if array.dtype == object and any(isinstance(cell, dict | list) for cell in array.flat):
-            raise TypeError("Each cell of the X argument must be a string, a date or a number.")
-        table = pd.DataFrame(array).infer_objects()
+    table = X if isinstance(X, pd.DataFrame) else _from_array(X)
     if len(table) == 0:
         raise InputError("The table has no rows (0 samples).")
     if any(map(pd.api.types.is_complex_dtype, table.dtypes)):
         raise InputError("Complex data not supported.")
     require_within(len(table), ROWS, "rows")
-    names = (
-        map(str, table.columns) if has_names(table) else (f"x{number}" for number in range(table.shape[1]))
+    labels = list(table.columns)
+    prefix = "x" if set(labels) == set(range(len(labels))) else ""
+    return table.set_axis([f"{prefix}{label}" for label in labels], axis=1)
+
+
+def for_prediction(
+    X: Any, encoder: Encoder, names: list[str], were_given: bool, estimator: str
+) -> pd.DataFrame:
+    """The table under the training columns' `names`. Positions count only for want of names."""
+    table = as_table(X)
+    # A model fitted to an array has named its columns x0, x1 and so on.
+    has_all = all(column.name in table for column in encoder.columns)
+    if not (has_names(X) and (were_given or has_all)):
+        if table.shape[1] != len(names):
+            raise InputError(
+                f"X has {table.shape[1]} features, but {estimator} is expecting "
+                f"{len(names)} features as input."
+            )
+        if not (isinstance(X, pd.DataFrame) and has_all):
+            table = table.set_axis(names, axis=1)
+    return without_repeated_columns(table)
+
+
+def require_aligned(X: Any, *vectors: Any) -> None:
+    """Rows are paired by position, but pandas users may expect them to be paired by label."""
+    if not isinstance(X, pd.DataFrame):
+        return
+    for values in vectors:
+        if not isinstance(values, pd.Series | pd.DataFrame) or len(values) != len(X):
+            continue
+        if (
+            not values.index.equals(X.index)
+            and values.index.isin(X.index).all()
+            and X.index.isin(values.index).all()
+        ):
+            name = values.name if isinstance(values, pd.Series) and values.name is not None else "y"
+            raise InputError(
+                f"{name!r} has the index labels of X in another order. To pair "
+                "rows by label, pass its .loc[X.index]. To pair them by position, pass its .to_numpy()."
+            )
+
+
+def _guess(column: pd.Series, given: dict[str, Any]) -> Guess:
+    return Guess(column, given, Hints(target=column.name, missing=[]), None)
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether it is a quantity, though a few of its cells may be bad."""
+    return column.dtype.kind == "b" or _guess(column, {}).kind()[0] in ("number", "time", "duration")
+
+
+def as_moments(column: pd.Series) -> np.ndarray:
+    """Numbers, or dates as days. A gap is NaN."""
+    kind = _guess(column, {}).kind()[0]
+    return as_codes(
+        _guess(column, {"kind": kind if kind in ("date", "time", "duration") else "number"}).settle()[1]
     )
-    return table.set_axis(list(names), axis=1)
 
 
 def as_vector(values: Any, rows: int, name: str) -> np.ndarray:
     """One finite number for each row."""
+    if np.ma.isMaskedArray(values):
+        values = values.astype(float).filled(np.nan)
     if not isinstance(values, pd.Series):
-        values = pd.Series(column_or_1d(np.asarray(values), warn=True))
+        if (values := np.asarray(values)).ndim != 1 or values.dtype.kind == "c":
+            from sklearn.utils.validation import column_or_1d
+
+            values = column_or_1d(values, warn=True)
+        values = pd.Series(values)
     if len(values) != rows:
         raise InputError(
             f"Inconsistent numbers of samples: {rows} rows of inputs, but {len(values)} of {name}."
         )
     column = values.rename(name if values.name is None else values.name)
-    numbers = cells.require_numbers(column)
+    kind = "number" if column.dtype.kind in "biuf" else _guess(column, {}).kind()[0]
+    numbers = as_codes(
+        _guess(column, {"kind": kind if kind in ("time", "duration") else "number"}).settle()[1]
+    )
     if (gaps := np.isnan(numbers)).any():
         cells.refuse_cell(column, gaps, f"is missing: {name} contains NaN. Drop such rows first.")
     return numbers
@@ -102,22 +177,6 @@ def require_usable_target(y: np.ndarray, name: str, is_log: bool) -> None:
         raise InputError(
             f"A log target must be positive, but {name!r} has {np.sum(y <= 0)} value(s) of 0 or less."
         )
-
-
-def target_notes(y: np.ndarray, name: str) -> list[str]:
-    """Ways in which the target is not the continuous quantity that the likelihoods assume."""
-    values, counts = np.unique(y, return_counts=True)
-    if len(values) <= min(10, len(y) / 5):
-        return [
-            f"The target {name!r} has only {len(values)} distinct values. It is modelled as continuous, "
-            "so intervals hold values that cannot occur, and the NLL says little."
-        ]
-    return [
-        f"The target {name!r} looks capped: {counts[end]} rows are at its {side}, {values[end]:g}. "
-        "The cap is not modelled, so predictions near it are biased and intervals can cross it."
-        for end, inner, side in [(0, slice(1, 6), "minimum"), (-1, slice(-6, -1), "maximum")]
-        if counts[end] >= max(5, 0.02 * len(y), 3 * counts[inner].max())
-    ]
 
 
 def merge_repeats(
@@ -163,22 +222,40 @@ def encode_training(
     weights_are_counts: bool = False,
     takes_indices: bool = False,
     linear: Collection[Hashable] = (),
+    schema: Overrides | None = None,
+    missing: Any = None,
+    target: str = "y",
+    whole: Encoder | None = None,
 ) -> tuple[Encoder, Observations, Observations, list[str]]:
     """The encoder, the rows as given, the rows to fit, and notes for the user.
 
     The columns `passed` are read into codes, and give no features. If the program `takes_indices`,
-    nor does a category of many levels, unless it is `linear`.
+    nor does a category of many levels, unless it is `linear`. If the rows are a fold, the `whole`
+    table's encoder settles the schema.
     """
     used = np.flatnonzero(weights)
     table = without_repeated_columns(table).iloc[used]
-    columns, notes = choose_columns(table, categorical, passed, takes_indices, linear)
-    encoder = Encoder(columns, [], [], [], softens_extremes)
+    hints = Hints(schema, missing, categorical, passed=passed)
+    encoder, codes, notes = choose_columns(table, hints, takes_indices, linear, whole)
+    encoder = replace(encoder, softens_extremes=softens_extremes)
+    if whole is None and not any(each.name == target for each in encoder.others):
+        _require_no_missing_code(pd.Series(y[used], table.index, name=target), missing)
     censoring = None if censoring is None else censoring[used]
-    observed = Observations(encoder.read(table), y[used], weights[used], used, censoring)
+    observed = Observations(codes, y[used], weights[used], used, censoring)
     merged = merge_repeats(observed, is_discrete, weights_are_counts)
     if (repeats := len(used) - len(merged.y)) and not np.isclose(merged.weights.sum(), len(used)):
         notes.append(f"{repeats} row(s) repeat another exactly, and were merged into its weight.")
     return encoder.scaled_to(merged.codes), observed, merged, notes
+
+
+def _require_no_missing_code(y: pd.Series, missing: Any) -> None:
+    codes = as_words(missing)
+    if (gaps := y.isin(cells.numeric_codes(codes)).to_numpy()).any():
+        cells.refuse_cell(
+            y, gaps, "is a code for a missing value, and the target needs one. Drop such rows first."
+        )
+    if missing is None or codes:
+        refuse_missing_code(y, y.to_numpy())
 
 
 def column_names(table: pd.DataFrame, chosen: Any) -> list[Hashable]:

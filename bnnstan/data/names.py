@@ -13,7 +13,7 @@ def tidy(name: Hashable) -> str:
 
 
 def _loose(name: Hashable) -> str:
-    return tidy(name).casefold().replace(" ", "_")
+    return tidy(name).casefold().replace(" ", "_").removeprefix("#_")
 
 
 def listing(names: Iterable[Hashable], most: int = 30) -> str:
@@ -26,6 +26,8 @@ def find_column(table: pd.DataFrame, name: Hashable) -> Hashable:
     if name in table.columns:
         return name
     matches = [label for label in table.columns if _loose(label) == _loose(name)]
+    # The labels 0, 1, 2 of a data frame become x0, x1, x2.
+    matches = matches or [label for label in table.columns if label == f"x{name}" and str(name).isdigit()]
     if len(matches) > 1:
         raise InputError(f"Column {name!r} could be any of {listing(matches)}. Rename them.")
     if not matches:

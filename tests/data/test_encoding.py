@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from bnnstan import DataWarning, InputError
-from bnnstan.data.inputs import encode_training, target_notes
+from bnnstan.data.inputs import encode_training
 from bnnstan.engine.program import Program
 
 X, Y = wavy(40)
@@ -117,13 +117,6 @@ def test_unknown_cells_widen_the_prediction(fitted, change):
 def test_rows_outside_the_training_range_are_flagged(fitted):
     rows = pd.DataFrame({"a": [0, 3], "idle": 0, "kind": "u"})
     assert fitted.predict_distribution(rows).outside.tolist() == [False, True]
-
-
-def test_notes_on_the_target():
-    y = np.random.default_rng(0).normal(size=500)
-    assert target_notes(y, "y") == []
-    assert "looks capped" in target_notes(y.clip(max=1.5), "y")[0]
-    assert "distinct values" in target_notes(y.round(), "y")[0]
 
 
 def test_numbered_identifiers_are_never_quantities():

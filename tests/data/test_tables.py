@@ -99,8 +99,8 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 def test_one_typo_does_not_change_the_decimal_mark(tmp_path):
-    table = read(tmp_path, 'a,b\n"1,200",0.5\n"2,350",1.5\n"1,25",2.5\n')
-    assert table["a"].tolist() == [1200, 2350, "1,25"]
+    with pytest.raises(InputError, match="'1,200'.* decimal mark or a thousands mark"):
+        read(tmp_path, 'a,b\n"1,200",0.5\n"2,350",1.5\n"1,25",2.5\n')
 
 
 def test_average_can_be_a_category(tmp_path):
