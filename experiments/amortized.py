@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from reporting import kept, markdown, place, write_markdown
+from reporting import kept, markdown, write_markdown
 
 from bnnstan import BNNRegressor, amortized
+from bnnstan.execution.results import result_key
 
 WORK = Path("runs/amortized")
 SIZES = (20, 80)
@@ -28,8 +29,7 @@ def timed(action):
 
 
 def trained(name, train):
-    """Delete runs/amortized to train afresh."""
-    if not (path := WORK / f"{name}.nc").exists():
+    if not (path := WORK / f"{name}-{result_key(Path(__file__).read_text())}.nc").exists():
         WORK.mkdir(parents=True, exist_ok=True)
         network, cost = timed(train)
         network.settings.update(cost)
@@ -216,7 +216,7 @@ def main():
     chosen, parts = parser.parse_args().sections, []
     for name in chosen or SECTIONS:
         heading, section = SECTIONS[name]
-        parts += [f"## {heading}", *kept(place("amortized", name), lambda section=section: list(section()))]
+        parts += [f"## {heading}", *kept("amortized", name, section)]
     if chosen:
         print("\n\n".join(parts))
     else:

@@ -16,11 +16,12 @@ import contenders
 import numpy as np
 import pandas as pd
 from joblib.externals.loky import ProcessPoolExecutor
-from reporting import kept, write_markdown
+from reporting import write_markdown
 from suites import designed, families, folder, structures, unseen
 from suites.problem import Problem
 
 from bnnstan.execution.cluster import code_digest
+from bnnstan.execution.results import ResultStore
 from bnnstan.files import digest
 
 LARGE, LARGEST_FOR_PROCESS = 5000, 300
@@ -107,7 +108,7 @@ def jobs(options: argparse.Namespace) -> list[tuple[str, Problem, str]]:
 
 
 def run(options: argparse.Namespace) -> pd.DataFrame:
-    code = code_digest()
+    code, store = code_digest(), ResultStore(options.runs / "benchmark")
 
     @cache
     def workers(checkout: Path | None) -> ProcessPoolExecutor:
@@ -122,19 +123,16 @@ def run(options: argparse.Namespace) -> pd.DataFrame:
         )
         labels = {"suite": suite, "problem": problem.name, "seed": problem.seed, "rows": len(problem.y)}
         labels["method"] = options.other_name if checkout else method
-        saved = options.runs / "benchmark" / key
-        if options.kept_rivals and not is_ours and not saved.exists():
-            return labels
-        try:
-            scores = kept(
-                saved,
-                lambda: score(
-                    problem, workers(checkout).submit(contenders.predict, method, problem).result()
-                ),
-            )
-        except Exception as error:
-            print(f"{problem.name}, {method} failed: {error!r}", file=sys.stderr, flush=True)
-            return labels | {"error": str(error).strip().partition("\n")[0] or repr(error)}
+        if not store.get(key):
+            if options.kept_rivals and not is_ours:
+                return labels
+            try:
+                prediction = workers(checkout).submit(contenders.predict, method, problem).result()
+            except Exception as error:
+                print(f"{problem.name}, {method} failed: {error!r}", file=sys.stderr, flush=True)
+                return labels | {"error": str(error).strip().partition("\n")[0] or repr(error)}
+            store.put(key, score(problem, prediction))
+        scores = store.get(key)[0]
         brief = ", ".join(f"{name} {value:.4g}" for name, value in scores.items())
         print(f"{problem.name}, {labels['method']}: {brief}", file=sys.stderr, flush=True)
         return labels | scores

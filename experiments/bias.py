@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from reporting import kept, markdown, place, write_markdown
+from reporting import kept, markdown, write_markdown
 from scipy import stats
 from suites.designed import experiment
 
@@ -126,7 +126,7 @@ def linear_bias(rows, inputs, correlation, seed):
 
 def results(work, cases, options):
     def one(case):
-        return kept(place("bias", work.__name__, case, runs=options.runs), partial(work, *case))
+        return kept("bias", [work.__name__, case], partial(work, *case), options.runs)
 
     done = dict(on_processes(one, cases, options.jobs))
     return pd.DataFrame([done[number] for number in range(len(cases))])

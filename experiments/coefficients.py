@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from reporting import kept, markdown, place, write_markdown
+from reporting import kept, markdown, write_markdown
 
 from bnnstan import BNNRegressor
 from bnnstan.execution.cluster import on_processes
@@ -37,9 +37,7 @@ def main():
     entries = [entry.split(":") for entry in parser.parse_args().sets.split(",")]
     jobs = [(method, seed) for method, count in entries for seed in range(int(count))]
     results = dict(
-        on_processes(
-            lambda job: kept(place("coefficients", job), partial(estimate, *job)), jobs, thread_count(-1)
-        )
+        on_processes(lambda job: kept("coefficients", job, partial(estimate, *job)), jobs, thread_count(-1))
     )
     table = pd.DataFrame([row for number in sorted(results) for row in results[number]])
     summary = table.groupby(["method", "term"], sort=False).agg(

@@ -8,17 +8,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from peer_report import write_report
-from reporting import kept
 from scipy import special, stats
 
 import bnnstan
 from bnnstan.execution.cluster import code_digest
+from bnnstan.execution.results import ResultStore
 from bnnstan.files import digest
 
 HERE = Path(__file__).parent
@@ -83,8 +82,10 @@ def measure(options, split, number, method):
 def result(options, name, number, method):
     split = standard_split(*load_table(name, options.data_dir), number)
     code = code_digest() if method.startswith("bnnstan") else (HERE / "peer_worker.py").read_text()
-    saved = options.work / digest(method, code, *(str(part.tolist()) for part in split))
-    scores = kept(saved, partial(measure, options, split, number, method))
+    store, key = ResultStore(options.work), digest(method, code, *(str(part.tolist()) for part in split))
+    if not store.get(key):
+        store.put(key, measure(options, split, number, method))
+    scores = store.get(key)[0]
     print(name, number, method, scores, flush=True)
     return {"data": name, "split": number, "method": method, **scores}
 

@@ -1,29 +1,18 @@
 """What the experiments share: keeping finished results, and Markdown for the files in reports/."""
 
-import json
 import os
 import platform
 import shlex
 import sys
 from pathlib import Path
 
-from bnnstan.execution.cluster import code_digest
-from bnnstan.files import digest, write_whole
+from bnnstan.execution.results import ResultStore
 from bnnstan.report.tables import as_text
 
 
-def kept(saved, compute):
-    """`compute()`, or what an earlier run left in the file `saved`, so that a stopped run resumes."""
-    if not saved.exists():
-        saved.parent.mkdir(parents=True, exist_ok=True)
-        write_whole(saved, json.dumps(compute(), default=float).encode())
-    return json.loads(saved.read_text())
-
-
-def place(name, *key, runs=Path("runs")):
-    """Where to keep a result of the script `name`. It changes with that script and with bnnstan."""
-    script = Path(__file__).with_name(f"{name}.py").read_text()
-    return runs / name / digest(repr(key), script, code_digest())
+def kept(name, key, compute, runs=Path("runs")):
+    """`compute()`, or its result from an earlier run of the same bnnstan and the same script `name`."""
+    return ResultStore(runs / name).kept([key, Path(__file__).with_name(f"{name}.py").read_text()], compute)
 
 
 def markdown(table):

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from peers import load_table, standard_split
-from reporting import kept, markdown, place, write_markdown
+from reporting import kept, markdown, write_markdown
 
 import bnnstan
 
@@ -145,7 +145,7 @@ def main():
     WORK.mkdir(parents=True, exist_ok=True)
     tables = {}
     for heading, name, job in jobs(parser.parse_args().data_dir):
-        result = kept(place("scale", heading, name), partial(in_own_process, job))
+        result = kept("scale", [heading, name], partial(in_own_process, job))
         print(heading, name, result, flush=True)
         tables.setdefault(heading, {})[name] = result
     parts = [
