@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bnnstan.data.inputs import Observations
-from bnnstan.errors import InputError
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.link import Link
 from bnnstan.posterior.mixture import Mixture
@@ -69,16 +68,3 @@ def seen_share(training: Observations, training_rows: int, codes: np.ndarray, y:
     if found.sum() >= 3 and found.mean() > 0.1 * kept_share + seen.duplicated(keep=False).mean():
         return min(1.0, found.mean() / kept_share)
     return 0.0
-
-
-def are_seen(fit: Fit, codes: np.ndarray, y: np.ndarray) -> bool:
-    """False also where the model no longer has its training rows."""
-    return fit.training is not None and seen_share(fit.training, fit.training_rows, codes, y) > 0
-
-
-def require_unseen(training: Observations, training_rows: int, codes: np.ndarray, y: np.ndarray) -> None:
-    """Training rows have small residuals, so calibrating on them would give intervals that are too narrow."""
-    if share := seen_share(training, training_rows, codes, y):
-        raise InputError(
-            f"About {share:.0%} of these rows were used to fit the model. Calibrate on rows it has not seen."
-        )

@@ -79,9 +79,7 @@ class Fit:
         results: list[np.ndarray] = []
         for turn in np.unique(draws % len(completions)):
             mine = draws % len(completions) == turn
-            rows = self.design.rows(completions[turn], y)
-            if y is not None and censoring is not None and censoring.any():
-                rows |= self.design.target.rows(y, censoring)
+            rows = self.design.rows(completions[turn], y, None, censoring)
             instance = self._model.bind(edit(rows) if edit else rows, **{want: 1})
             values = instance.write(self.positions[draws[mine]], names, seeds[mine])
             if mine.all():
@@ -117,14 +115,7 @@ class Fit:
         generate = partial(self.generate, edit=edit)
         if self.noise is None:
             return OtherFamily(self.design, generate, codes, len(self.positions))
-        if self.noise.noise.mean is None:
-            parts = generate("want_location", ["part_weight", "part_location", "part_scale"], codes)
-            weight, location, scale = (np.ascontiguousarray(each.transpose(0, 2, 1)) for each in parts)
-        else:
-            parts = generate("want_location", ["location", "scale"], codes)
-            location, scale = (np.ascontiguousarray(each[:, None]) for each in parts)
-            weight = np.ones_like(scale)
-        return LatentMixture(weight, location, scale, self.noise)
+        return LatentMixture.of(generate("want_location", self.noise.outputs, codes), self.noise)
 
     def means(self, codes: np.ndarray, edit: Edit | None = None, of_log: bool = False) -> np.ndarray:
         """The mean of y, or of its log, by draw and row. Classes add an axis, of their probabilities."""

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from bnnstan.engine.model import Model
+from bnnstan.engine.model import Model, take
 from bnnstan.model.outcome import Outcome
 from bnnstan.posterior.kernels import latent_cdf, ramp_moments, stair_moments
 from bnnstan.posterior.link import Link, Ramps, Stairs
@@ -30,16 +30,26 @@ class Shape:
     link: Link
     outcome: Outcome
 
+    @property
+    def outputs(self) -> list[str]:
+        """The generated quantities that describe a row."""
+        return (
+            ["part_weight", "part_location", "part_scale"]
+            if self.noise.mean is None
+            else ["location", "scale"]
+        )
+
     @cached_property
     def inverse(self) -> Ramps | Stairs:
         return self.link.inverse(self.outcome)
 
 
 def read_shape(model: Model, positions: np.ndarray, outcome: Outcome) -> Shape | None:
-    """From a model with no rows. None unless its program gives its noise's CDF."""
+    """None unless its program gives its noise's CDF."""
+    no_rows = take(model.rows, slice(0))
     outputs, link = model.program.outputs, Link.identity(len(positions))
     if "part_cdf" in outputs:
-        instance = model.bind(model.rows, G=len(FINE_GRID), grid=FINE_GRID)
+        instance = model.bind(no_rows, G=len(FINE_GRID), grid=FINE_GRID)
         # Noise that is the same in every draw needs only one table.
         tables = instance.write(positions[:: max(1, len(positions) // 8)], ["part_cdf"])["part_cdf"]
         tables = (
@@ -50,7 +60,7 @@ def read_shape(model: Model, positions: np.ndarray, outcome: Outcome) -> Shape |
             link = Link(np.array(model.constants["knot"]), np.ascontiguousarray(heights))
         return Shape(Noise(tables.transpose(0, 2, 1)), link, outcome)
     if "noise_cdf" in outputs:
-        instance = model.bind(model.rows, G=len(NOISE_GRID), grid=NOISE_GRID)
+        instance = model.bind(no_rows, G=len(NOISE_GRID), grid=NOISE_GRID)
         table, mean, variance = instance.write(
             positions, ["noise_cdf", "noise_mean", "noise_variance"]
         ).values()
@@ -65,6 +75,14 @@ class LatentMixture(Mixture):
     scale: np.ndarray
     """All by draw, part and row, in C order."""
     shape: Shape
+
+    @classmethod
+    def of(cls, outputs: list[np.ndarray], shape: Shape) -> "LatentMixture":
+        """From the shape's `outputs`, as Stan gives them."""
+        *weight, location, scale = (
+            np.ascontiguousarray(np.atleast_3d(each).transpose(0, 2, 1)) for each in outputs
+        )
+        return cls(weight[0] if weight else np.ones_like(scale), location, scale, shape)
 
     def cdf(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return self._cdf_and_density(self.shape.link.to_latent(values), rows)[0].clip(0, 1)

@@ -46,18 +46,28 @@ class SampledMixture(Mixture):
         # Where the draws are alike, the noise in a mean of few values would hide how they differ.
         are_alike = means.var(axis=0) < 25 * variances.mean(axis=0) / len(y)
         if len(rows := np.flatnonzero(are_alike)):
-            means[:, rows], variances[:, rows] = self._reweighted_moments(rows)
+            reweighted, has_density = self._reweighted_moments(rows)
+            means[:, rows], variances[:, rows] = np.where(
+                has_density, reweighted, [means[:, rows], variances[:, rows]]
+            )
         return means, variances
 
-    def _reweighted_moments(self, rows: np.ndarray) -> Moments:
-        """All draws share the pooled values, cut into strata, and each weights them by its own density."""
+    def _reweighted_moments(self, rows: np.ndarray) -> tuple[Moments, np.ndarray]:
+        """All draws share the pooled values, cut into strata, and each weights them by its own density.
+        Also says which rows have one: in a row marked as censored, log_lik is a tail's probability."""
         pooled = self._pooled[rows]
         edges = np.unique(np.r_[0, _STRATA * pooled.shape[1], pooled.shape[1]].astype(int))
         y, sizes = self.outcome.decode(pooled), np.diff(edges)
         centre = y.mean(axis=1)
         first, second = (np.add.reduceat((y.T - centre) ** power, edges[:-1])[:, None] for power in (1, 2))
-        nodes = pooled[:, edges[:-1] + sizes // 2].T
-        ratios = softmax(np.array([self.log_density(values, rows) for values in nodes]), axis=1)
+        middles = edges[:-1] + sizes // 2
+        logs = np.array([self.log_density(values, rows) for values in pooled[:, middles].T])
+        ratios = softmax(logs, axis=1)
         total = np.tensordot(sizes, ratios, 1).clip(1e-300)
         shift = (ratios * first).sum(axis=0) / total
-        return centre + shift - shift.mean(axis=0), ((ratios * second).sum(axis=0) / total - shift**2).clip(0)
+        variances = ((ratios * second).sum(axis=0) / total - shift**2).clip(0)
+        chances, below = np.exp(logs).mean(axis=1), middles[:, None] / pooled.shape[1]
+        has_density = np.all(
+            [np.abs(chances - tail).max(axis=0) > 0.03 for tail in (below, 1 - below)], axis=0
+        )
+        return (centre + shift - shift.mean(axis=0), variances), has_density
