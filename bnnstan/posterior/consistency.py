@@ -68,7 +68,7 @@ def _usable_positions(model: Model, rng: np.random.Generator) -> np.ndarray:
             except StanError as error:
                 reason = str(error)
     if not usable:
-        raise StanError(f"The Stan program cannot be evaluated at any start: {gradient.rejection or reason}")
+        raise StanError(f"The Stan program cannot be evaluated: {gradient.rejection or reason}")
     return next(shrunk for size, shrunk in usable if not size > 1000 * (1 + usable[-1][0]))
 
 

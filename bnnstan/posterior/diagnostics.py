@@ -246,7 +246,7 @@ def parameter_problems(fit: Fit) -> list[str]:
             if (is_bad := (rhat > _BAD_RHAT) & (ess < _FEW_DRAWS)).any():
                 problems.append(
                     f"The parameter {name} has not converged (R-hat {rhat[is_bad].max():.2f}, ESS "
-                    f"{ess[is_bad].min():.0f}), so do not trust its draws. Raise effort, or use method 'nuts'."
+                    f"{ess[is_bad].min():.0f}), so do not trust its draws. Raise effort, or use 'nuts'."
                 )
     return problems
 
