@@ -4,7 +4,8 @@ import logging
 from argparse import Namespace
 
 from bnnstan import amortized
-from bnnstan.cli.reading import read_for_encoder, read_training, require_output
+from bnnstan.cli.reading import read_columns, read_for_encoder, require_output
+from bnnstan.cli.modelling import read_stan_data
 from bnnstan.data.names import find_column
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import InputError
@@ -16,13 +17,13 @@ _log = logging.getLogger(__name__)
 
 def _train(options: Namespace) -> None:
     require_output(options.out, (".nc",), options.data, options.stan_file, options.stan_data)
-    model, table, training = read_training(options)
+    table, training, _ = read_columns(options)
     estimator = amortized.train(
         options.stan_file,
         training["X"],
         training["y"],
         table[find_column(table, options.group)],
-        stan_data=model.stan_data,
+        stan_data=read_stan_data(options.stan_data),
         **{name: getattr(options, name) for name in ("sizes", "self_consistency", "effort", "random_state")},
     )
     estimator.save(options.out)
@@ -42,7 +43,7 @@ def _apply(options: Namespace) -> None:
     if not isinstance(estimator, amortized.Estimator):
         raise InputError(f"{options.estimator} compares models, and is used from Python.")
     target, group = estimator.design.target.name, source.table[find_column(source.table, options.group)]
-    table = with_target(read_for_encoder(estimator.design.encoder, source, options.decimal, target), target)
+    table = with_target(read_for_encoder(estimator.design.encoder, source, options, target), target)
     inferences = estimator.infer_groups(
         table,
         table[target],

@@ -10,6 +10,8 @@ from bnnstan.model.choices import COMPARED_METHODS, LIKELIHOODS, METHODS
 from bnnstan.model.kinds import COLUMNS, SWITCH, Kind
 from bnnstan.model.spec import OPTIONS
 
+_TABLE = "a CSV, TSV, Excel or Parquet file, or - for standard input"
+
 
 def name_list(text: str) -> list[str]:
     return list(dict.fromkeys(map(str.strip, text.split(","))))
@@ -23,10 +25,14 @@ def _add_file_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("only if the file leaves it open")
     group.add_argument("--sheet", help="the workbook's sheet")
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add = group.add_argument
+    add("--missing", action="append", metavar="CODE", help="a code for a missing value, such as -999")
+    add("--no-missing", dest="missing", action="store_const", const=[], help="numbers such as -999 are measurements")
+    add("--schema", action="append", metavar="COLUMN:SETTING", help="how to read a column, such as zip:category or born:order=dmy")
 
 
 def _add_table(parser: ArgumentParser) -> None:
-    parser.add_argument("data", type=Path, help="a CSV, TSV, Excel or Parquet file")
+    parser.add_argument("data", type=Path, help=_TABLE)
     parser.add_argument("--target", required=True, metavar="COLUMN", help="the column to predict")
     _add_columns(parser, "--columns", "use only these inputs (default: all other columns)")
     _add_columns(parser, "--drop", "leave these columns out")
@@ -121,7 +127,6 @@ def _add_amortize(parser: ArgumentParser) -> None:
     steps = parser.add_subparsers(dest="step", required=True, metavar="STEP")
     train = steps.add_parser("train", help="train an estimator on the Stan program's simulations")
     _add_table(train)
-    train.set_defaults(categorical=[], linear=[], keep_in_network=[])
     add = train.add_argument
     _add_option(add, "stan_file", required=True, help="sine.stan, or your own small program")
     _add_option(add, "stan_data")
@@ -178,6 +183,12 @@ def build_parser() -> ArgumentParser:
     _add_keep_inputs(fit)
     fit.add_argument("--diagnostics", action="store_true", help="also print the sampler's statistics")
     fit.add_argument("--no-verdict", action="store_true", help="skip the out-of-sample checks")
+
+    inspect = command("inspect", "show how a table would be read, and fit nothing")
+    inspect.add_argument("data", type=Path, help=_TABLE)
+    inspect.add_argument("--target", metavar="COLUMN", help="the column to predict")
+    _add_option(inspect.add_argument, "categorical")
+    _add_file_options(inspect)
 
     predict = command("predict", "predict each row of a table, with intervals")
     predict.add_argument("model", type=Path, help="a file that fit wrote")

@@ -9,7 +9,9 @@ import pandas as pd
 
 import bnnstan
 from bnnstan.cli.printing import finish_fit, print_evaluation
-from bnnstan.cli.reading import named_columns, read_for_encoder, read_training, require_output
+from bnnstan.cli.reading import read_for_encoder, require_output, schema_text
+from bnnstan.cli.modelling import read_training
+from bnnstan.estimators.base import BNNEstimator
 from bnnstan.data.names import find_column
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import BnnstanError, InputError
@@ -25,9 +27,12 @@ def fit(options: Namespace) -> None:
     require_output(options.out, (".nc",), *in_use)
     if options.report:
         require_output(options.report, (".html",), options.out, *in_use)
+    if options.keep_inputs and options.no_training_data:
+        raise InputError("Give --keep-inputs or --no-training-data, not both.")
     model, _, training = read_training(options)
     _log.info("Fitting %s on %d rows and %d columns", training["y"].name, *training["X"].shape)
     model.fit(**training)
+    print(schema_text(model.schema_), model.fit_.design.target.summary, sep="\n\n")
     finish_fit(
         model,
         options,
@@ -37,26 +42,6 @@ def fit(options: Namespace) -> None:
     if options.report:
         bnnstan.write_report(model, options.report)
         _log.info("Wrote %s", options.report)
-
-
-def predict(options: Namespace) -> None:
-    require_output(options.out, (".csv", ".nc"), options.model, options.data)
-    tails_of(options.level)
-    is_model = options.out.suffix.lower() == ".nc"
-    if is_model and options.keep:
-        raise InputError("--keep needs a CSV output.")
-    source = read_cells(options.data, options.sheet)
-    kept = source.table[named_columns(source.table, options.keep)]
-    model = bnnstan.load(options.model)
-    table = read_for_encoder(model.fit_.design.encoder, source, options.decimal)
-    if is_model:
-        model.save(options.out, predict=table, level=options.level)
-    else:
-        predictions = model.predict_distribution(table).to_frame(options.level)
-        if outside := predictions["outside"].sum():
-            _log.info("%d row(s) lie outside the training data; see the column 'outside'.", outside)
-        write_csv(kept.join(predictions, lsuffix="_input"), options.out)
-    _log.info("Wrote %d predictions to %s", len(table), options.out)
 
 
 def _folding(options: Namespace, table: pd.DataFrame) -> dict[str, Any]:
@@ -95,21 +80,19 @@ def compare(options: Namespace) -> None:
         raise BnnstanError(f"{failed} fit(s) failed. Running again retries only those.")
 
 
-def _held_out(model: bnnstan.BNNRegressor, options: Namespace) -> tuple[pd.DataFrame, pd.Series]:
-    target = model.fit_.design.target.name
-    table = with_target(
-        read_for_encoder(
-            model.fit_.design.encoder, read_cells(options.data, options.sheet), options.decimal, target
-        ),
-        target,
-    )
-    return table, table[target]
+def _held_out(model: BNNEstimator, options: Namespace) -> tuple[pd.DataFrame, pd.Series]:
+    design, censored = model.fit_.design, filter(None, [model._censored])
+    source = read_cells(options.data, options.sheet)
+    table = with_target(read_for_encoder(design.encoder, source, options, design.target.name, *censored), design.target.name)
+    return table, table[design.target.name]
 
 
 def calibrate(options: Namespace) -> None:
     require_output(options.out, (".nc",), options.model, options.data)
     model = bnnstan.load(options.model)
-    model.calibrate(*_held_out(model, options)).save(options.out)
+    if isinstance(model, bnnstan.BNNClassifier):
+        raise InputError("A model of classes has no prediction intervals to calibrate.")
+    model.calibrate(*_held_out(model, options)).save(options.out, keep_inputs=options.keep_inputs)
     _log.info("Calibrated on %d rows, and saved %s", model.settings_["conformal_rows"], options.out)
 
 

@@ -33,6 +33,8 @@ class BNNEstimator(Explaining, BaseEstimator):
     """The base of BNNRegressor and BNNClassifier."""
 
     n_jobs: int | None
+    stan_file: Any
+    _diagnostics: Diagnostics | None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -56,6 +58,7 @@ class BNNEstimator(Explaining, BaseEstimator):
         """Fit to some rows of a table, whose design says what its columns and its target are."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        inputs.require_aligned(X, y, sample_weight)
         table, spec = inputs.as_table(X), self.to_spec()
         fit = fit_table(spec, table, y, sample_weight, whole)
         censored = next(iter(named(table, spec.censored)), None)
@@ -73,6 +76,7 @@ class BNNEstimator(Explaining, BaseEstimator):
 
     def scores(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, float]:
         """RMSE, NLL, CRPS and the intervals' coverage and width; for classes, log loss and Brier score."""
+        inputs.require_aligned(X, sample_weight)
         codes, values, censoring = self._held_out(X, y)
         predictive = predictive_of(self.fit_, codes, thread_count(self.n_jobs))
         if (target := self.fit_.design.target).kind == "class":
@@ -154,6 +158,10 @@ class BNNEstimator(Explaining, BaseEstimator):
         return cache["idata"]
 
     @property
+    def schema_(self) -> pd.DataFrame:
+        return self._checked_fit().design.encoder.schema
+
+    @property
     def settings_(self) -> dict[str, Any]:
         return dict(self._checked_fit().used)
 
@@ -174,7 +182,7 @@ class BNNEstimator(Explaining, BaseEstimator):
             Diagnostics(**{name: figures[name] for name in known & set(figures)}) if figures else None
         )
         self.n_features_in_ = len(self._input_names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if facts["named"]:
             self.feature_names_in_ = np.array(self._input_names, dtype=object)
 
@@ -204,7 +212,8 @@ class BNNEstimator(Explaining, BaseEstimator):
         fit = self.fit_
         if fit.training is not None:
             return conformal.seen_share(fit.training, fit.training_rows, codes, y)
-        return self._stored_targets and self._stored_targets.seen_share(fit, codes, y, censoring)
+        stored = self._stored_targets
+        return None if stored is None else stored.seen_share(fit, codes, y, censoring)
 
     def _has_seen(self, codes: np.ndarray, y: np.ndarray, censoring: np.ndarray | None) -> bool:
         return bool(self._seen_share(codes, y, censoring))
@@ -221,22 +230,10 @@ class BNNEstimator(Explaining, BaseEstimator):
 
     def _table(self, X: Any) -> pd.DataFrame:
         """With the names that its columns had in training."""
-        encoder, table = self._checked_fit().design.encoder, inputs.as_table(X)
-        # A model fitted to an array has named its columns x0, x1 and so on.
-        knows_names = hasattr(self, "feature_names_in_") or all(
-            each.name in table for each in encoder.columns
-        )
-        if not (inputs.has_names(X) and knows_names):
-            names = self._input_names
-            if table.shape[1] < len(names):
-                names = [name for name in names if name != self._censored]
-            if table.shape[1] != len(names):
-                raise InputError(
-                    f"X has {table.shape[1]} features, but {type(self).__name__} is expecting "
-                    f"{self.n_features_in_} features as input."
-                )
-            table = table.set_axis(names, axis=1)
-        return without_repeated_columns(table)
+        encoder, names = self._checked_fit().design.encoder, self._input_names
+        if self._censored and np.shape(X)[1:] == (len(names) - 1,):
+            names = [name for name in names if name != self._censored]
+        return inputs.for_prediction(X, encoder, names, hasattr(self, "feature_names_in_"), type(self).__name__)
 
     def _codes(self, X: Any) -> np.ndarray:
         table, encoder = self._table(X), self.fit_.design.encoder
@@ -246,6 +243,7 @@ class BNNEstimator(Explaining, BaseEstimator):
 
     def _held_out(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The codes, y as numbers or positions among the labels, and the censoring."""
+        inputs.require_aligned(X, y)
         codes, censoring = self._codes(X), None
         if self._censored is not None:
             table = self._table(X)

@@ -18,7 +18,7 @@ from bnnstan.execution.threads import Item, Result
 from bnnstan.files import STAN_FOLDER
 
 _CONNECT_SECONDS = 10
-_NO_FITTING = ("amortized", "cli", "report", "plots.py", "run.py")
+_NO_FITTING = ("amortized", "cli", "report", "plots", "run.py")
 
 _log = logging.getLogger(__name__)
 

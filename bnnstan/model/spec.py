@@ -27,7 +27,7 @@ class Option:
     help: str
     methods: Sequence[str] = METHODS
     flag: str | None = None
-    """If it is not the name with hyphens. An empty one keeps the option off the command line."""
+    """If it is not the name with hyphens. With an empty one, no flag is made for it."""
 
 
 def _option(default: Any, kind: Kind, group: str, help: str, **details: Any) -> Any:
@@ -78,6 +78,20 @@ class Spec:
 
     categorical: Sequence[Hashable] = _option(
         (), COLUMNS, "columns", "Columns to treat as categories, whatever they hold."
+    )
+    schema: Mapping[Hashable, Any] | None = _option(
+        None,
+        kinds.VALUES,
+        "columns",
+        "How to read some columns, such as {'zip': 'category', 'born': {'order': 'dmy'}}.",
+        flag="",
+    )
+    missing: Sequence[Any] | None = _option(
+        None,
+        Kind("a list of codes"),
+        "columns",
+        "Codes for a missing value, such as [-999]. With [], every number is a measurement.",
+        flag="",
     )
     linear: Sequence[Hashable] = _option(
         (), COLUMNS, "columns", "Columns that get a coefficient, and stay out of the network."

@@ -79,7 +79,7 @@ def as_column(y: Any, rows: int) -> pd.Series:
 
 def holds_labels(column: pd.Series) -> bool:
     """Text or booleans. A column of numbers with a few bad cells is not."""
-    return pd.api.types.infer_dtype(column) == "boolean" or not cells.holds_numbers(column)
+    return pd.api.types.infer_dtype(column) == "boolean" or not inputs.holds_numbers(column)
 
 
 def _require_labelled(column: pd.Series) -> None:
@@ -166,7 +166,7 @@ def read_target(
     labels, levels = _order_of(column)
     if (labels or levels) and spec.outcome not in ("auto", "ordinal"):
         labels, levels = [], []
-    if not labels and column.notna().any() and not cells.holds_numbers(column) and column.dtype != bool:
+    if not labels and column.notna().any() and not inputs.holds_numbers(column):
         raise InputError(
             f"The target {name!r} holds labels, such as {column.dropna().iloc[0]!r}. Use BNNClassifier for "
             "classes, or give a rating as an ordered pandas categorical."
