@@ -23,6 +23,7 @@ from bnnstan.errors import InputError
 from bnnstan.estimators.fitting import draw_seed
 from bnnstan.files import PathLike
 from bnnstan.model.design import Design
+from bnnstan.model.spec import Spec
 from bnnstan.posterior.predictive import tails_of
 
 Candidate = PathLike | tuple[PathLike, Mapping[str, Any]]
@@ -159,7 +160,10 @@ def train_comparison(
     if len(models) < 2:
         raise InputError("A comparison needs at least two models.")
     pairs = [each if isinstance(each, tuple) else (each, None) for each in models.values()]
-    simulators = [Simulator.of_program(file, data, X, None, groups, sizes, seed) for file, data in pairs]
+    simulators = [
+        Simulator.of_program(Spec(stan_file=file, stan_data=data), X, None, groups, sizes, seed)
+        for file, data in pairs
+    ]
     rng = np.random.default_rng(seed)
     design, layout, each = simulators[0].design, simulators[0].layout(rng), -(-networks.BATCH // len(models))
     is_true = np.repeat(np.eye(len(models), dtype=np.float32), each, axis=0)

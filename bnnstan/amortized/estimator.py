@@ -23,6 +23,7 @@ from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import PathLike
 from bnnstan.model.design import Design
 from bnnstan.model.kinds import AMOUNT
+from bnnstan.model.spec import Spec
 
 _STEPS, _RATE = 20_000, 0.003
 _KEPT_PRIOR_DRAWS = 1000
@@ -115,6 +116,7 @@ def train(
     *,
     sizes: tuple[int, int] | None = None,
     stan_data: Mapping[str, Any] | None = None,
+    schema: Mapping[str, Any] | None = None,
     self_consistency: float = 0.0,
     effort: float = 1.0,
     random_state: Any = None,
@@ -124,14 +126,16 @@ def train(
 
     `sizes` are the fewest and most rows of a data set; by default, those of the `groups`.
     `self_consistency` is the weight λ of the self-consistency loss on the real groups, and needs `y`.
-    `effort` multiplies the steps.
+    `effort` multiplies the steps, and `schema` is as for BNNRegressor.
     """
     steps, seed = training_steps(_STEPS, effort), draw_seed(random_state)
     if not (isinstance(self_consistency, Real) and 0 <= self_consistency < math.inf):
         raise InputError(f"self_consistency must be 0 or more, not {self_consistency!r}.")
     if self_consistency and y is None:
         raise InputError("The self-consistency loss is computed on real data, so it needs y.")
-    simulator = Simulator.of_program(stan_file, stan_data, X, y, groups, sizes, seed)
+    simulator = Simulator.of_program(
+        Spec(stan_file=stan_file, stan_data=stan_data, schema=schema), X, y, groups, sizes, seed
+    )
     rng = np.random.default_rng(seed)
     design, layout = simulator.design, simulator.layout(rng)
     prior = rng.choice(simulator.prior, _KEPT_PRIOR_DRAWS, replace=False)

@@ -1,6 +1,6 @@
 """Data sets simulated by the Stan program: parameters from its prior, and targets from its `y_rep`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from bnnstan.data.scaling import centre_and_spread
 from bnnstan.engine.model import Model
 from bnnstan.errors import InputError, StanError
 from bnnstan.execution.threads import thread_count
-from bnnstan.files import PathLike
 from bnnstan.methods import nuts
 from bnnstan.model.design import Design
 from bnnstan.model.kinds import is_count
@@ -53,15 +52,13 @@ class Simulator:
     @classmethod
     def of_program(
         cls,
-        stan_file: PathLike,
-        stan_data: Mapping[str, Any] | None,
+        spec: Spec,
         X: Any,
         y: Any,
         groups: Any,
         sizes: tuple[int, int] | None,
         seed: int,
     ) -> "Simulator":
-        spec = Spec("nuts", stan_file=stan_file, stan_data=stan_data)
         design = prepare(spec, inputs.as_table(X), y).design
         real = split_table(design, X, y, groups)[1]
         if sizes is None and groups is None:

@@ -4,8 +4,8 @@ import logging
 from argparse import Namespace
 
 from bnnstan import amortized
-from bnnstan.cli.reading import read_columns, read_for_encoder, require_output
 from bnnstan.cli.modelling import read_stan_data
+from bnnstan.cli.reading import read_columns, read_for_encoder, require_output
 from bnnstan.data.names import find_column
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import InputError
@@ -17,12 +17,13 @@ _log = logging.getLogger(__name__)
 
 def _train(options: Namespace) -> None:
     require_output(options.out, (".nc",), options.data, options.stan_file, options.stan_data)
-    table, training, _ = read_columns(options)
+    table, training, columns = read_columns(options)
     estimator = amortized.train(
         options.stan_file,
         training["X"],
         training["y"],
         table[find_column(table, options.group)],
+        schema=columns["schema"],
         stan_data=read_stan_data(options.stan_data),
         **{name: getattr(options, name) for name in ("sizes", "self_consistency", "effort", "random_state")},
     )

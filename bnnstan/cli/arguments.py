@@ -27,8 +27,19 @@ def _add_file_options(parser: ArgumentParser) -> None:
     group.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add = group.add_argument
     add("--missing", action="append", metavar="CODE", help="a code for a missing value, such as -999")
-    add("--no-missing", dest="missing", action="store_const", const=[], help="numbers such as -999 are measurements")
-    add("--schema", action="append", metavar="COLUMN:SETTING", help="how to read a column, such as zip:category or born:order=dmy")
+    add(
+        "--no-missing",
+        dest="missing",
+        action="store_const",
+        const=[],
+        help="numbers such as -999 are measurements",
+    )
+    add(
+        "--schema",
+        action="append",
+        metavar="COLUMN:SETTING",
+        help="how to read a column, such as zip:category or born:order=dmy",
+    )
 
 
 def _add_table(parser: ArgumentParser) -> None:

@@ -8,15 +8,14 @@ from typing import Any
 import pandas as pd
 
 import bnnstan
+from bnnstan.cli.modelling import read_training
 from bnnstan.cli.printing import finish_fit, print_evaluation
 from bnnstan.cli.reading import read_for_encoder, require_output, schema_text
-from bnnstan.cli.modelling import read_training
-from bnnstan.estimators.base import BNNEstimator
 from bnnstan.data.names import find_column
 from bnnstan.data.tables import read_cells, with_target
 from bnnstan.errors import BnnstanError, InputError
+from bnnstan.estimators.base import BNNEstimator
 from bnnstan.files import require_new_output
-from bnnstan.posterior.predictive import tails_of
 from bnnstan.report.tables import write_csv
 
 _log = logging.getLogger(__name__)
@@ -83,7 +82,9 @@ def compare(options: Namespace) -> None:
 def _held_out(model: BNNEstimator, options: Namespace) -> tuple[pd.DataFrame, pd.Series]:
     design, censored = model.fit_.design, filter(None, [model._censored])
     source = read_cells(options.data, options.sheet)
-    table = with_target(read_for_encoder(design.encoder, source, options, design.target.name, *censored), design.target.name)
+    table = with_target(
+        read_for_encoder(design.encoder, source, options, design.target.name, *censored), design.target.name
+    )
     return table, table[design.target.name]
 
 

@@ -2,7 +2,6 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from bnnstan.errors import InputError
 from bnnstan.estimators.base import BNNEstimator
 from bnnstan.estimators.classifier import BNNClassifier
 from bnnstan.estimators.regressor import BNNRegressor
-from bnnstan.model.spec import OPTIONS, Spec, foreign_settings, options_in
+from bnnstan.model.spec import OPTIONS, options_in
 from bnnstan.model.target import as_values, holds_labels
 
 
@@ -41,14 +40,16 @@ def read_training(options: Namespace) -> tuple[BNNEstimator, pd.DataFrame, dict[
     y = training["y"]
     if options.levels:
         positions = as_values(y, len(y), options.levels).astype(int)
-        training["y"] = pd.Series(pd.Categorical.from_codes(positions, options.levels, True), y.index, name=y.name)
+        training["y"] = pd.Series(
+            pd.Categorical.from_codes(positions, options.levels, True), y.index, name=y.name
+        )
     elif given.get("outcome") == "class" or holds_labels(y):
         if given.get("outcome") in ("auto", "class"):
             del given["outcome"]
         if stray := [name for name in options_in("target") if name in given]:
             raise InputError(
-                f"The target {y.name!r} holds classes, such as {y.iloc[0]!r}, so --{stray[0].replace('_', '-')} "
-                "does not apply. If it is a rating, give its order with --levels."
+                f"The target {y.name!r} holds classes, such as {y.iloc[0]!r}, so "
+                f"--{stray[0].replace('_', '-')} does not apply. Give a rating its order with --levels."
             )
         return BNNClassifier(**given), table, training
     return BNNRegressor(**given), table, training

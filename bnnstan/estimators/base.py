@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bnnstan.data import inputs
-from bnnstan.data.names import find_column, without_repeated_columns
+from bnnstan.data.names import find_column
 from bnnstan.errors import InputError
 from bnnstan.estimators.explaining import Explaining
 from bnnstan.estimators.fitting import compile_program, fit_prior, fit_table
@@ -233,7 +233,9 @@ class BNNEstimator(Explaining, BaseEstimator):
         encoder, names = self._checked_fit().design.encoder, self._input_names
         if self._censored and np.shape(X)[1:] == (len(names) - 1,):
             names = [name for name in names if name != self._censored]
-        return inputs.for_prediction(X, encoder, names, hasattr(self, "feature_names_in_"), type(self).__name__)
+        return inputs.for_prediction(
+            X, encoder, names, hasattr(self, "feature_names_in_"), type(self).__name__
+        )
 
     def _codes(self, X: Any) -> np.ndarray:
         table, encoder = self._table(X), self.fit_.design.encoder

@@ -65,7 +65,9 @@ def _standard_values(is_log: bool) -> np.ndarray:
 
 
 def as_column(y: Any, rows: int) -> pd.Series:
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+    if np.ma.isMaskedArray(y):
+        y = pd.Series(y.data.ravel()).mask(np.ma.getmaskarray(y).ravel())
+    elif isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     elif not isinstance(y, pd.Series | pd.Categorical):
         from sklearn.utils.validation import column_or_1d
@@ -100,7 +102,7 @@ def _classes_of(column: pd.Series) -> list[Any]:
         raise InputError(f"The target {column.name!r} has one class only, so there is nothing to learn.")
     if len(classes) > _MOST_CLASSES:
         raise InputError(
-            f"The target {column.name!r} has {len(classes):,} different labels, such as {listing(classes, 3)}. "
+            f"The target {column.name!r} has {len(classes):,} labels, such as {listing(classes, 3)}. "
             f"The limit is {_MOST_CLASSES} classes."
         )
     return sorted(classes)

@@ -2,6 +2,7 @@
 
 import math
 import tomllib
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from sklearn.model_selection import train_test_split
 from bnnstan import data
 from bnnstan.data.names import find_column
 from bnnstan.data.simulations import SIMULATIONS, simulate
-from bnnstan.data.tables import read_cells, with_target
+from bnnstan.data.tables import read_cells
 from bnnstan.errors import InputError, require_choice
 from bnnstan.estimators.regressor import BNNRegressor
 from bnnstan.files import STUDY_FOLDER, find_stan_file
@@ -95,12 +96,22 @@ class Study:
         if self.uci_id is not None:
             X, y = data.load_uci(self.uci_id, self.target)
             return X.drop(columns=[find_column(X, name) for name in self.drop]), y
-        source = read_cells(self.path.parent / str(self.file))
-        target, *dropped = (find_column(source.table, name) for name in [self.target, *self.drop])
-        used = [name for name in source.table if name not in dropped]
-        labels = [find_column(source.table, name) for name in self.model.get("categorical", [])]
-        table = with_target(source.with_numbers(None, used, labels), target)
+        table, target, _ = self._read_file
         return table.drop(columns=target), table[target]
+
+    @cached_property
+    def _read_file(self) -> tuple[pd.DataFrame, Hashable, dict[str, Any]]:
+        """The table, its target's name, and the schema that it was read by."""
+        source = read_cells(self.path.parent / str(self.file))
+        target = find_column(source.table, self.target)
+        table, schema = source.for_training(
+            target,
+            self.drop,
+            categorical=self.model.get("categorical", []),
+            schema=self.model.get("schema"),
+            missing=self.model.get("missing"),
+        )
+        return table, target, schema
 
     def split(self, seed: int, rows: int | None = None) -> Split:
         if self.simulation:
@@ -115,6 +126,8 @@ class Study:
     def regressor(self, name: str, seed: int, **changes: Any) -> BNNRegressor:
         require_choice("method", name, dict.fromkeys([*METHODS, *self.fits]))
         options = {"method": name, "random_state": seed, **self.model, **self.fits.get(name, {}), **changes}
+        if self.file:
+            options["schema"] = self._read_file[2]
         program = options.pop("stan_file", "")
         model = BNNRegressor(
             **options, stan_file=find_stan_file(program, self.path.parent) if program else None
