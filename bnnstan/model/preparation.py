@@ -1,7 +1,7 @@
 """From a spec and a table to a design and its rows. Bad input is refused here, before any compile."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from bnnstan.engine.program import Program, read_program
 from bnnstan.errors import InputError
 from bnnstan.files import STAN_FOLDER, find_stan_file
 from bnnstan.model.assignment import assign_columns
+from bnnstan.model.baselines import baselines
 from bnnstan.model.curves import curve_constants, find_curves
 from bnnstan.model.design import Design
 from bnnstan.model.groups import find_groups, group_constants
@@ -90,12 +91,12 @@ def prepare(
     the target are, but no centre or scale.
     """
     program, weights = program_of(spec), inputs.as_weights(sample_weight, len(table))
-    target = read_target(spec, table, y, weights, whole and whole.target)
+    target = read_target(spec, table, y, weights, whole.target if whole else None)
     roles = assign_columns(spec, program, table)
     takes_indices = {"level", "level_count"} <= program.inputs
     if roles.varying and not takes_indices:
         raise InputError("varying needs a Stan program that is built on the bundled includes.")
-    outcome = target.outcome(spec, program, np.flatnonzero(weights), whole and whole.target)
+    outcome = target.outcome(spec, program, np.flatnonzero(weights), whole.target if whole else None)
     encoder, observed, merged, notes = inputs.encode_training(
         table.drop(columns=roles.left_out),
         target.values,
@@ -104,14 +105,18 @@ def prepare(
         spec.widths != (),
         passed=roles.passed.values(),
         censoring=target.censoring,
-        is_discrete=getattr(outcome, "is_discrete", False),
+        is_discrete=outcome.is_discrete,
         weights_are_counts=spec.weights_are_counts,
         takes_indices=takes_indices,
         linear=roles.linear,
+        schema=spec.schema,
+        missing=spec.missing,
+        target=target.name,
+        whole=whole.encoder if whole else None,
     )
     if np.isclose(merged.weights.sum(), len(merged.y)):
         # Copies of a row are no evidence here, so they must not shape the outcome either.
-        outcome = target.outcome(spec, program, merged.rows, whole and whole.target)
+        outcome = target.outcome(spec, program, merged.rows, whole.target if whole else None)
     encoder = encoder.with_linear(without_repeated_columns(table), roles.linear, roles.shared)
     # The paper's plain network, and linear regression, have no curves and read numbers only as amounts.
     is_rich = spec.prior == "learned" and spec.widths != ()
@@ -121,6 +126,8 @@ def prepare(
     constants |= curve_constants(curves) | group_constants(groups, encoder, roles.varying)
     constants |= user_constants(spec, program, encoder, roles.passed)
     design = Design(program, constants, encoder, outcome, roles.passed, curves, groups)
+    if program.inputs & {"log_rate", "log_share"}:
+        design = replace(design, constants=baselines(outcome, design.model(merged).rows) | constants)
     empty = design.model()
     if taken := {*empty.rows, "N"}.intersection(spec.stan_data or ()):
         raise InputError(f"stan_data cannot set {min(taken)}, which comes from the table.")
