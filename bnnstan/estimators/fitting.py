@@ -11,7 +11,7 @@ import pandas as pd
 from bnnstan import __version__
 from bnnstan.data.inputs import Observations
 from bnnstan.engine.toolchain import get_toolchain
-from bnnstan.errors import DataWarning
+from bnnstan.errors import DataWarning, StanWarning
 from bnnstan.methods import NEED_EXECUTABLE, run_method
 from bnnstan.methods.common import Draws
 from bnnstan.model import kinds
@@ -20,6 +20,7 @@ from bnnstan.model.preparation import prepare, program_of
 from bnnstan.model.spec import Spec
 from bnnstan.posterior.coefficients import coefficient_draws
 from bnnstan.posterior.consistency import check_consistency
+from bnnstan.posterior.diagnostics import parameter_problems
 from bnnstan.posterior.fit import Fit
 
 # Training rows are kept up to this many values for each per-row group of the netCDF file.
@@ -47,17 +48,22 @@ def fit_table(
     """`whole` is the design of the table that these rows are a fold of."""
     prepared = prepare(spec, table, y, sample_weight, whole)
     for note in prepared.notes:
-        warnings.warn(note, DataWarning, stacklevel=3)
+        warnings.warn(note, DataWarning, stacklevel=4)
     design, seed = prepared.design, draw_seed(spec.random_state)
     design.program.compile(executable=spec.method in NEED_EXECUTABLE)
     model = design.model(prepared.merged)
     if spec.stan_file is not None:
-        check_consistency(model)
+        check_consistency(model, design.stan_columns)
     draws = run_method(model, spec, seed)
     for note in draws.notes:
-        warnings.warn(note, stacklevel=3)
+        warnings.warn(note, stacklevel=4)
     notes = [design.target.summary, *prepared.notes, *draws.notes]
     fit = assemble(spec, design, draws, seed, prepared.observed, notes)
+    if spec.stan_file is not None:
+        problems = parameter_problems(fit)
+        for problem in problems:
+            warnings.warn(problem, StanWarning, stacklevel=4)
+        fit = replace(fit, notes=[*notes, *problems])
     if design.encoder.linear:
         fit = replace(fit, coefficients=coefficient_draws(fit, prepared.merged))
     return fit

@@ -43,13 +43,13 @@ def test_the_energy_study(run_installed, tmp_path):
     printed = run_installed(folder, "-m", "bnnstan.run", "energy", "--effort", "0.1")
     out = folder / "runs" / "energy"
     summary = pd.read_csv(out / "summary.csv", index_col="method")
-    assert list(summary.index) == ["nuts", "hmc", "advi"]
+    assert list(summary.index) == ["default", "nuts", "hmc", "advi"]
     assert {"nll", "crps", "coverage_95", "width_95", "seconds"} < set(summary)
     assert summary["mse"].max() < 1.2
-    assert len(pd.read_csv(out / "calibration.csv")) == 18
+    assert len(pd.read_csv(out / "calibration.csv")) == 24
     assert (out / "report.html").read_text(encoding="utf-8").count("data:image/png") == 5
     assert arviz.from_netcdf(out / "nuts.nc")["sample_stats"]["diverging"].dims == ("chain", "draw")
-    assert "not available" in printed and "Monte Carlo error" in printed
+    assert "paper's mse" in printed
 
 
 def test_a_script_with_no_guard_after_other_libraries(run_installed, tmp_path):
