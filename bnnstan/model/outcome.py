@@ -15,6 +15,13 @@ from bnnstan.model.knots import continuous_knots, count_knots, level_knots, log_
 Bounds = Sequence[float | None]
 
 
+def _usual_value(y: np.ndarray) -> float:
+    values, counts = np.unique(y, return_counts=True)
+    if counts.max() >= 3:
+        return float(values[counts.argmax()])
+    return float(np.round(y.mean()) if support.is_whole(y) else y.mean())
+
+
 @dataclass(frozen=True)
 class Outcome:
     """A program's value v, which is continuous for the default program, stands for y = snap(decode(v))."""
@@ -25,7 +32,7 @@ class Outcome:
     is_log: bool
     """The program is given log y."""
     highest: float
-    """A large value that the program accepts, on its scale."""
+    """A value that the program accepts, on its scale. For a log target, it is above those of training."""
     kind: str = "real"
     """"real", "positive", "count", "ordinal" or "class"."""
     lower: float | None = None
@@ -64,7 +71,11 @@ class Outcome:
             raise InputError("outcome and bounds need the likelihood 'adaptive'. The others fix their own.")
         values = np.log(y) if is_log else y
         centre, spread = (0.0, 1.0) if "y_raw" in program_inputs else centre_and_spread(values)
-        outcome = cls(name, centre, spread, is_log, float(values.max() - centre) / spread)
+        # Saved files hold it, so it must be no single row's value.
+        highest = float(np.floor(10 * (values.max() - centre) / spread) + 1) / 10
+        if "y_raw" in program_inputs and not is_log:
+            highest = _usual_value(y)
+        outcome = cls(name, centre, spread, is_log, highest)
         return replace(outcome, kind=kind, lower=0.0)._checked(y) if kind == "count" else outcome
 
     def _with_support(

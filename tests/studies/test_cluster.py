@@ -18,7 +18,7 @@ from pandas.testing import assert_frame_equal
 import bnnstan
 from bnnstan.engine.toolchain import get_toolchain
 from bnnstan.run import main
-from bnnstan.studies.evaluation import _jobs
+from bnnstan.studies.evaluation import _Contest
 from bnnstan.studies.runner import run_jobs
 
 
@@ -53,7 +53,8 @@ def test_chains_and_folds_equal_the_local_ones(cluster):
     remote.save(base / "model.nc")
     assert address.encode() not in (base / "model.nc").read_bytes()
     # The baseline's program is not built on the workers, to keep the test short.
-    jobs = _jobs({"line": local}, X, y, None, 3, None, None, None)[::2]
+    contest = _Contest.of({"line": local}, X, y, None)
+    jobs = contest.jobs(contest.folds(3, None, None, None))[::2]
     assert_frame_equal(*(run_jobs(jobs, scheduler=each).filter(regex="mse|nll") for each in (None, address)))
 
 
@@ -85,3 +86,17 @@ def test_a_worker_with_other_code_is_refused(cluster, monkeypatch):
     monkeypatch.setattr("bnnstan.execution.cluster.code_digest", lambda: "other")
     with pytest.raises(bnnstan.BnnstanError, match="different bnnstan"):
         faulty_line(scheduler=cluster[0]).fit(*wavy(30))
+
+
+def test_joblibs_dask_backend_keeps_its_workers(cluster):
+    address, _, workers, _ = cluster
+    alive = [worker for worker in workers if worker.poll() is None]
+    # From another process, since these workers are children of this one.
+    script = (
+        "import distributed, joblib, sys, time\n"
+        "from bnnstan.execution.cluster import on_processes\n"
+        "with distributed.Client(sys.argv[1]), joblib.parallel_config(backend='dask'):\n"
+        "    assert len(dict(on_processes(time.sleep, [0.5, 0.5], 2))) == 2"
+    )
+    subprocess.run([sys.executable, "-c", script, address], check=True, timeout=120)
+    assert alive and all(worker.poll() is None for worker in alive)
