@@ -14,6 +14,7 @@ from bnnstan.data.cells import refuse_cell
 from bnnstan.data.columns import Column, describe
 from bnnstan.data.inference import Hints, infer, is_identifier
 from bnnstan.data.names import find_column, listing
+from bnnstan.data.novelty import Novelty, fit_novelty
 from bnnstan.data.scaling import blurred_summaries, centre_and_spread, smoothed_quantiles, soften_extremes
 from bnnstan.data.schema import GIVEN, Reading, as_frame
 from bnnstan.errors import DataWarning, InputError
@@ -41,11 +42,13 @@ class Encoder:
     """The table's columns that were left out."""
     others: list[Reading] = field(default_factory=list)
     """The training file's columns that are not in the table, such as the target."""
+    novelty: Novelty = field(default_factory=Novelty)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Encoder":
         readings = {key: [Reading(**each) for each in saved.get(key, [])] for key in ("unused", "others")}
-        return cls(**{**saved, **readings, "columns": list(map(Column.from_dict, saved["columns"]))})
+        columns, novelty = list(map(Column.from_dict, saved["columns"])), Novelty(**saved.get("novelty", {}))
+        return cls(**{**saved, **readings, "columns": columns, "novelty": novelty})
 
     @property
     def schema(self) -> pd.DataFrame:
@@ -131,10 +134,12 @@ class Encoder:
                 )
 
     def outside(self, codes: np.ndarray) -> np.ndarray:
-        """Rows with any value that training did not span."""
+        """Rows with a value that training did not span, or a combination of values unlike any there."""
         lowest, highest = np.array([(column.lowest, column.highest) for column in self.columns]).T
         beyond = (codes < lowest) | (codes > highest) | self.unknown(codes)
-        return beyond[:, [not column.is_passed for column in self.columns]].any(axis=1)
+        return beyond[:, [not column.is_passed for column in self.columns]].any(axis=1) | self.novelty.flags(
+            codes
+        )
 
     def completions(self, codes: np.ndarray) -> list[np.ndarray]:
         """The codes themselves or, if some are unknown, several ways to fill those in."""
@@ -167,7 +172,7 @@ class Encoder:
         return self._encode(codes, self.is_linear, standardise=True)
 
     def scaled_to(self, codes: np.ndarray) -> "Encoder":
-        """With centres, spreads and stand-ins taken from these training rows."""
+        """With its summaries taken from these training rows."""
         scales, stand_ins = [], []
         # Each column gets its own order, so that two unknown cells of a row do not move together.
         rng = np.random.default_rng(0)
@@ -179,7 +184,8 @@ class Encoder:
                 )
             stand_ins.append(rng.permutation(_stand_ins(column, own[~np.isnan(own)])).tolist())
         centres, spreads = [centre for centre, _ in scales], [spread for _, spread in scales]
-        return replace(self, centres=centres, spreads=spreads, stand_ins=stand_ins)
+        novelty = fit_novelty(self.columns, codes)
+        return replace(self, centres=centres, spreads=spreads, stand_ins=stand_ins, novelty=novelty)
 
 
 def _stand_ins(column: Column, known: np.ndarray) -> np.ndarray:
