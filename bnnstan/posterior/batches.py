@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
 
 from bnnstan.errors import InputError
 from bnnstan.execution.threads import map_threads
@@ -54,6 +53,8 @@ class Batched:
         return self._fit.design.encoder.outside(self._codes)
 
     def _log_density(self, y: np.ndarray, censoring: np.ndarray) -> np.ndarray:
+        from scipy.special import logsumexp
+
         total = self._map(
             lambda rows: logsumexp(
                 self._fit.log_likelihood(self._codes[rows], y[rows], censoring[rows]), axis=0

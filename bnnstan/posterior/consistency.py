@@ -196,8 +196,7 @@ class _Probe:
             table = "noise_cdf" if shape.noise.mean is not None else "part_cdf"
             _refuse(f"{', '.join(names)} and {table} do not give the distribution of log_lik and y_rep")
         if shape.noise.mean is not None and shape.noise.variance is not None:
-            lower, upper = shape.noise.tails[0, 0]
-            mean, second, far = upper[0, 3] - lower[0, 3], upper[0, 4] + lower[0, 4], (upper + lower)[-20, 4]
+            (mean, second), (_, far) = shape.noise.tabulated_moments(), shape.noise.tabulated_moments(25)
             gaps = (
                 (mean - shape.noise.mean[0]) / second**0.5,
                 (second - mean**2 - shape.noise.variance[0]) / second,

@@ -13,7 +13,6 @@ from bnnstan.errors import InputError
 from bnnstan.model.design import Design
 from bnnstan.posterior.latent import LatentMixture, Shape, read_shape
 from bnnstan.posterior.mixture import Mixture
-from bnnstan.posterior.other_families import OtherFamily
 
 Edit = Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]]
 """Changes Stan's per-row data, for any rows that it is given."""
@@ -114,6 +113,9 @@ class Fit:
     def mixture(self, codes: np.ndarray, edit: Edit | None = None) -> Mixture:
         generate = partial(self.generate, edit=edit)
         if self.noise is None:
+            # Imported late, since it needs SciPy, which would be half of a small prediction's time.
+            from bnnstan.posterior.other_families import OtherFamily
+
             return OtherFamily(self.design, generate, codes, len(self.positions))
         return LatentMixture.of(generate("want_location", self.noise.outputs, codes), self.noise)
 

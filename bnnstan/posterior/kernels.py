@@ -8,13 +8,14 @@ import numpy as np
 from bnnstan.posterior.compiled import inlined, kernel
 from bnnstan.posterior.noise import KNEE
 
-# The walk into a tail ends when what is left is under this share of the second moment.
-_SPENT = 1e-6
-# In noise scales. Below the first, differences of tail integrals cancel, and the midpoint rule is exact
-# enough. Below the second, the Euler-Maclaurin formula sums steps to about 1e-5 of one.
-_NARROW, _DENSE = 1e-3, 0.3
+# Steps that are closer than this, in noise scales, are summed by the Euler-Maclaurin formula.
+# Its error is then under 1e-4 of one step.
+_DENSE = 0.5
+# Beyond the end of any table.
+_FAR = 1e6
+_BELOW_ZERO = -1e-300
 
-Pair = tuple[float, float]
+Tail = tuple[float, float, float, float]
 
 
 @kernel(seconds_per_cell=3e-6)
@@ -57,216 +58,194 @@ def latent_cdf(
 
 
 @inlined
-def _tail(tails: np.ndarray, z: float) -> tuple[float, float, float, float]:
-    """P(Z > z), the density, E(Z - z)+ and E(Z - z)+², for z of 0 or more."""
-    last = len(tails) - 1
-    if not -1e-3 < z < tails[last, 0]:
-        return 0.0, 0.0, 0.0, 0.0
-    cell = np.uintp(abs(z) / (KNEE + z) * len(tails))
-    past, beyond, density, first = z - tails[cell, 0], tails[cell, 1], tails[cell, 2], tails[cell, 3]
+def _cell(cubics: np.ndarray, z: float) -> tuple[float, np.uint32]:
+    """z, kept finite, and where its four coefficients start in `Noise.cubics`."""
+    distance, half = abs(z) if abs(z) < _FAR else _FAR, np.int32(len(cubics) // 8)
+    outward = np.int32(distance / (KNEE + distance) * half)
+    return -distance if z < 0 else distance, np.uint32(4 * (half - 1 - outward if z < 0 else half + outward))
+
+
+@inlined
+def _tail(cubics: np.ndarray, z: float, cell: np.uint32) -> Tail:
+    """The density at z, and the probability, mean excess and mean squared excess of the tail beyond it.
+    Below 0 that is the lower tail, and the probability and the square are then given a minus sign."""
+    constant, linear = cubics[cell], cubics[cell + np.uint32(1)]
+    square, cube = cubics[cell + np.uint32(2)], cubics[cell + np.uint32(3)]
+    bend = square + cube * z
     return (
-        beyond - past * density,
-        density,
-        first - past * (beyond - 0.5 * past * density),
-        tails[cell, 4] - past * (2 * first - past * (beyond - past * density * (1 / 3))),
+        -3 * cube,
+        square + 3 * cube * z,
+        -0.5 * linear - z * (bend + 0.5 * cube * z),
+        constant + z * (linear + z * bend),
     )
 
 
 @inlined
-def _locate(places: np.ndarray, value: float, guess: int) -> int:
-    """How many places are at or below the value. A row's answer in one draw is near that in the next."""
-    while guess < len(places) and places[guess] <= value:
-        guess += 1
-    while guess > 0 and places[guess - 1] > value:
-        guess -= 1
-    return guess
+def _tail_at(cubics: np.ndarray, z: float) -> Tail:
+    z, cell = _cell(cubics, z)
+    return _tail(cubics, z, cell)
 
 
 @inlined
-def _walk_ramps(
-    tails: np.ndarray,
-    places: np.ndarray,
-    values: np.ndarray,
-    slopes: np.ndarray,
-    segment: int,
-    way: int,
-    location: float,
-    scale: float,
-    centre: float,
-    known: float,
-) -> Pair:
-    """The two moments of |y - centre| on one side of the location."""
-    end = len(places) if way > 0 else 0
-    span = abs(values[end - (way > 0)] - centre)
-    last_slope, precision = slopes[end] * scale, way / scale
-    z, offset, first, second = 0.0, 0.0, 0.0, 0.0
-    excess, squared = tails[0, 3], tails[0, 4]
-    while segment != end:
-        vertex = np.uintp(segment - (way < 0))
-        next_z, next_offset = (places[vertex] - location) * precision, way * (values[vertex] - centre)
-        beyond, _, next_excess, next_squared = _tail(tails, next_z)
-        if next_z - z > _NARROW:
-            slope, area = slopes[np.uintp(segment)] * scale, excess - next_excess
-            first += slope * area
-            second += slope * (
-                2 * offset * area + slope * (squared - next_squared - 2 * (next_z - z) * next_excess)
-            )
-        else:
-            rise = (next_offset - offset) * _tail(tails, (z + next_z) / 2)[0]
-            first += rise
-            second += rise * (next_offset + offset)
-        z, offset, excess, squared = next_z, next_offset, next_excess, next_squared
-        if beyond * span * span + last_slope * last_slope * squared <= _SPENT * (known + second):
-            return first, second
-        segment += way
-    return first + last_slope * excess, second + last_slope * (2 * offset * excess + last_slope * squared)
+def _standardise(
+    cubics: np.ndarray,
+    place: float,
+    location: np.ndarray,
+    precision: np.ndarray,
+    z: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    # In a loop of its own, so that it is vectorised.
+    for row in range(len(z)):
+        z[row], cells[row] = _cell(cubics, (place - location[row]) * precision[row])
 
 
 @inlined
-def _pooled(totals: tuple[float, float, float], weight: float, centre: float, up: Pair, down: Pair) -> tuple:
-    """The weight, mean and weighted variance of the parts so far, with one more."""
-    total, mean, spread = totals
-    shift = up[0] - down[0]
-    gap, share = centre + shift - mean, weight / (total + weight)
-    variance = max(up[1] + down[1] - shift * shift, 0.0)
-    return total + weight, mean + share * gap, spread + weight * variance + total * share * gap * gap
+def _count_passed(places: np.ndarray, location: np.ndarray, passed: np.ndarray) -> None:
+    passed[:] = 0
+    for place in places:
+        for row in range(len(passed)):
+            passed[row] += place < location[row]
 
 
-@kernel(seconds_per_cell=6e-5)
+@kernel(seconds_per_cell=2e-4)
 def ramp_moments(
-    weight: np.ndarray,
     location: np.ndarray,
     scale: np.ndarray,
-    tails: np.ndarray,
+    cubics: np.ndarray,
     places: np.ndarray,
     values: np.ndarray,
     slopes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each draw's mean and variance of a polyline in the latent variable."""
+    """The mean and variance of a polyline in the latent variable, for each draw, part and row.
+
+    They are those of the straight line through the location, plus a term for each bend, which involves
+    only the tail beyond it. Far bends thus add little, however sharp they are.
+    """
     draws, parts, rows = location.shape
-    means, variances = np.empty((draws, rows)), np.empty((draws, rows))
-    segments = np.zeros((parts, rows), np.intp)
+    means, variances = np.empty_like(location), np.empty_like(location)
+    z, cells, passed = np.empty(rows), np.empty(rows, np.uint32), np.empty(rows, np.intp)
+    centre, first, second = np.empty(rows), np.empty(rows), np.empty(rows)
     for draw in range(draws):
-        own, at, steep = tails[min(draw, len(tails) - 1)], places[draw], slopes[draw]
-        for row in range(rows):
-            totals = 0.0, 0.0, 0.0
-            for part in range(parts):
-                share, mu, size = weight[draw, part, row], location[draw, part, row], scale[draw, part, row]
-                if share == 0:
-                    continue
-                segment = segments[part, row] = _locate(at, mu, segments[part, row])
-                anchor = max(segment - 1, 0)
-                centre, known = values[anchor] + steep[segment] * (mu - at[anchor]), totals[2] / share
-                up = _walk_ramps(own[part, 1], at, values, steep, segment, 1, mu, size, centre, known)
-                down = _walk_ramps(
-                    own[part, 0], at, values, steep, segment, -1, mu, size, centre, known + up[1]
-                )
-                totals = _pooled(totals, share, centre, up, down)
-            means[draw, row], variances[draw, row] = totals[1], totals[2]
+        for part in range(parts):
+            own, mu, size = cubics[min(draw, len(cubics) - 1), part], location[draw, part], scale[draw, part]
+            precision = 1 / size
+            upper, lower = _tail_at(own, 0.0), _tail_at(own, _BELOW_ZERO)
+            _count_passed(places[draw], mu, passed)
+            for row in range(rows):
+                anchor, slope = max(passed[row] - 1, 0), slopes[draw, passed[row]]
+                centre[row] = values[anchor] + slope * (mu[row] - places[draw, anchor])
+                first[row] = slope * (upper[2] - lower[2])
+                second[row] = slope * slope * size[row] * (upper[3] - lower[3])
+            for vertex in range(len(values)):
+                bend = slopes[draw, vertex + 1] - slopes[draw, vertex]
+                both, value = slopes[draw, vertex + 1] + slopes[draw, vertex], values[vertex]
+                _standardise(own, places[draw, vertex], mu, precision, z, cells)
+                for row in range(rows):
+                    _, _, excess, squared = _tail(own, z[row], cells[row])
+                    first[row] += bend * excess
+                    second[row] += bend * (2 * (value - centre[row]) * excess + both * size[row] * squared)
+            for row in range(rows):
+                shift = size[row] * first[row]
+                means[draw, part, row] = centre[row] + shift
+                variances[draw, part, row] = size[row] * second[row] - shift * shift
     return means, variances
 
 
 @inlined
-def _run(tails: np.ndarray, z: float, spacing: float, count: float) -> tuple[float, float, float, float]:
-    """The sums of P(Z > z + i spacing), and of i times that, for i below `count`. Then P(Z > z) and
-    E(Z - z)+², which bound the rest of the tail."""
-    beyond, density, excess, squared = _tail(tails, z)
-    if count == 1:
-        return beyond, 0.0, beyond, squared
-    if spacing > _DENSE or count <= 3:
-        plain, weighted, step, chance = beyond, 0.0, 1.0, beyond
-        while step < count and chance * step * step > 1e-3 * _SPENT * plain:
-            chance = _tail(tails, z + step * spacing)[0]
-            plain, weighted, step = plain + chance, weighted + step * chance, step + 1
-        return plain, weighted, beyond, squared
-    width = count * spacing
-    if width < _NARROW:
-        plain = count * _tail(tails, z + (width - spacing) / 2)[0]
-        return plain, plain * (count - 1) / 2, beyond, squared
-    far_beyond, far_density, far_excess, far_squared = _tail(tails, z + width)
+def _dense_sums(start: Tail, end: Tail, spacing: float, gaps: float) -> tuple[float, float]:
+    """Over steps 0 to `gaps`, on one side of 0: the sums of the tail's probability, and of the step's
+    number times that."""
+    closeness = 1 / spacing
     plain = (
-        (excess - far_excess) / spacing + (beyond - far_beyond) / 2 + spacing * (density - far_density) / 12
+        (start[2] - end[2]) * closeness + (start[1] + end[1]) / 2 + spacing * (start[0] - end[0]) * (1 / 12)
     )
-    weighted = ((squared - far_squared) / 2 - width * far_excess) / (spacing * spacing)
-    return (
-        plain,
-        weighted - count * far_beyond / 2 + (far_beyond - beyond - width * far_density) / 12,
-        beyond,
-        squared,
-    )
+    weighted = ((start[3] - end[3]) / 2 * closeness - gaps * end[2]) * closeness + gaps * end[1] / 2
+    return plain, weighted + (end[1] - start[1] - gaps * spacing * end[0]) * (1 / 12)
 
 
 @inlined
-def _walk_stairs(
-    tails: np.ndarray,
-    places: np.ndarray,
-    spacings: np.ndarray,
-    counts: np.ndarray,
-    rises: np.ndarray,
-    span: float,
-    run: int,
-    below: float,
-    way: int,
-    location: float,
-    scale: float,
-    known: float,
-) -> Pair:
-    """The two moments of the climb on one side of the location, which has `below` steps of `run` below it."""
-    precision = 1 / scale
-    last_slope = scale / spacings[-1] if way > 0 and counts[-1] > 1 else 0.0
-    offset, first, second = 0.0, 0.0, 0.0
-    while 0 <= run < len(places):
-        count = counts[run] - below if way > 0 else below
-        if count > 0:
-            nearest = places[run] + (below - (way < 0)) * spacings[run]
-            z, rise = max(way * (nearest - location) * precision, 0.0), rises[run]
-            plain, weighted, beyond, squared = _run(tails, z, spacings[run] * precision, count)
-            first += rise * plain
-            second += rise * ((2 * offset + rise) * plain + 2 * rise * weighted)
-            offset += rise * count
-            if beyond * span * span + last_slope * last_slope * squared <= _SPENT * (known + second):
-                break
-        run += way
-        below = 0.0 if way > 0 else counts[run]
-    return first, second
+def _run_sums(
+    cubics: np.ndarray, reach: float, z: float, spacing: float, count: float, below: float
+) -> tuple[float, float]:
+    """The same sums for any run, which starts at z and has `below` of its steps below 0."""
+    plain, weighted = 0.0, 0.0
+    if spacing > _DENSE:
+        step, stop = max(0.0, below - np.ceil(reach / spacing)), min(count, below + reach / spacing)
+        while step < stop:
+            at = z + step * spacing
+            chance = _tail_at(cubics, min(at, _BELOW_ZERO) if step < below else max(at, 0.0))[1]
+            plain, weighted, step = plain + chance, weighted + step * chance, step + 1
+        return plain, weighted
+    if below > 0:
+        start, end = min(z, _BELOW_ZERO), min(z + (below - 1) * spacing, _BELOW_ZERO)
+        plain, weighted = _dense_sums(_tail_at(cubics, start), _tail_at(cubics, end), spacing, below - 1)
+    if below < count:
+        start, end = max(z + below * spacing, 0.0), max(z + (count - 1) * spacing, 0.0)
+        above = _dense_sums(_tail_at(cubics, start), _tail_at(cubics, end), spacing, count - below - 1)
+        plain, weighted = plain + above[0], weighted + above[1] + below * above[0]
+    return plain, weighted
 
 
-@kernel(seconds_per_cell=6e-5)
+@kernel(seconds_per_cell=3e-4)
 def stair_moments(
-    weight: np.ndarray,
     location: np.ndarray,
     scale: np.ndarray,
-    tails: np.ndarray,
+    cubics: np.ndarray,
+    reach: np.ndarray,
     places: np.ndarray,
     spacings: np.ndarray,
     counts: np.ndarray,
     rises: np.ndarray,
     values: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each draw's mean and variance of a step function of the latent variable."""
+    """The mean and variance of a step function of the latent variable, for each draw, part and row:
+    its value at the location, plus a term for each step, which involves only the tail beyond it."""
     draws, parts, rows = location.shape
-    means, variances = np.empty((draws, rows)), np.empty((draws, rows))
-    passed = np.zeros((parts, rows), np.intp)
+    means, variances = np.empty_like(location), np.empty_like(location)
+    z, cells, passed = np.empty(rows), np.empty(rows, np.uint32), np.empty(rows, np.intp)
+    last_z, last_cells, below = np.empty(rows), np.empty(rows, np.uint32), np.empty(rows)
+    centre, first, second = np.empty(rows), np.empty(rows), np.empty(rows)
+    plain, weighted = np.empty(rows), np.empty(rows)
     for draw in range(draws):
-        own, at, gaps = tails[min(draw, len(tails) - 1)], places[draw], spacings[draw]
-        for row in range(rows):
-            totals = 0.0, 0.0, 0.0
-            for part in range(parts):
-                share, mu, size = weight[draw, part, row], location[draw, part, row], scale[draw, part, row]
-                if share == 0:
-                    continue
-                passed[part, row] = _locate(at, mu, passed[part, row])
-                run = max(passed[part, row] - 1, 0)
-                below = min(max(np.floor((mu - at[run]) / gaps[run]) + 1, 0.0), counts[run])
-                centre, known = values[run] + below * rises[run], totals[2] / share
-                span = abs(values[-1] + rises[-1] - centre) + rises[-1]
-                up = _walk_stairs(own[part, 1], at, gaps, counts, rises, span, run, below, 1, mu, size, known)
-                span, known = centre - values[0], known + up[1]
-                down = _walk_stairs(
-                    own[part, 0], at, gaps, counts, rises, span, run, below, -1, mu, size, known
-                )
-                totals = _pooled(totals, share, centre, up, down)
-            means[draw, row], variances[draw, row] = totals[1], totals[2]
+        for part in range(parts):
+            own, mu = cubics[min(draw, len(cubics) - 1), part], location[draw, part]
+            precision = 1 / scale[draw, part]
+            _count_passed(places[draw], mu, passed)
+            for row in range(rows):
+                run = max(passed[row] - 1, 0)
+                steps = np.ceil((mu[row] - places[draw, run]) / spacings[draw, run])
+                below[row] = min(max(steps, 1.0), counts[run]) if passed[row] else 0.0
+                centre[row], first[row], second[row] = values[run] + below[row] * rises[run], 0.0, 0.0
+            for run in range(len(values)):
+                place, spacing, count, rise = places[draw, run], spacings[draw, run], counts[run], rises[run]
+                _standardise(own, place, mu, precision, z, cells)
+                if count == 1:
+                    for row in range(rows):
+                        plain[row], weighted[row] = _tail(own, z[row], cells[row])[1], 0.0
+                else:
+                    _standardise(own, place + (count - 1) * spacing, mu, precision, last_z, last_cells)
+                    for row in range(rows):
+                        start, end = _tail(own, z[row], cells[row]), _tail(own, last_z[row], last_cells[row])
+                        plain[row], weighted[row] = _dense_sums(
+                            start, end, spacing * precision[row], count - 1
+                        )
+                    for row in range(rows):
+                        is_coarse = spacing * precision[row] > _DENSE
+                        if passed[row] == run + 1 or (is_coarse and z[row] < reach[part] > -last_z[row]):
+                            plain[row], weighted[row] = _run_sums(
+                                own,
+                                reach[part],
+                                (place - mu[row]) * precision[row],
+                                spacing * precision[row],
+                                count,
+                                below[row] if passed[row] == run + 1 else count * (passed[row] > run),
+                            )
+                middle = values[run] + rise / 2
+                for row in range(rows):
+                    first[row] += rise * plain[row]
+                    second[row] += 2 * rise * ((middle - centre[row]) * plain[row] + rise * weighted[row])
+            means[draw, part], variances[draw, part] = centre + first, second - first * first
     return means, variances
 
 

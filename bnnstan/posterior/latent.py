@@ -6,9 +6,9 @@ A location-scale program has one part and no link.
 
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from bnnstan.engine.model import Model, take
 from bnnstan.model.outcome import Outcome
@@ -91,22 +91,26 @@ class LatentMixture(Mixture):
         return self._cdf_and_density(self.shape.link.to_latent(values), rows, by_draw=True)[0].clip(0, 1)
 
     def quantile(self, probability: float) -> np.ndarray:
-        """Newton's method on normal scores, kept inside a bracket. Each row stops on its own."""
+        """Newton's method on the log odds, kept inside a bracket. Each row stops on its own."""
         guess, reach = self._rough_quantile(probability)
         answer, rows = guess.copy(), np.arange(len(guess))
         lower, upper = np.full(len(rows), -np.inf), np.full(len(rows), np.inf)
-        tolerance = _CLOSE * min(probability, 1 - probability)
+        tolerance, log_odds = (
+            _CLOSE * min(probability, 1 - probability),
+            np.log(probability / (1 - probability)),
+        )
         for _ in range(200):
             cdf, density = self._cdf_and_density(guess, rows)
             lower, upper = (
                 np.where(cdf < probability, guess, lower),
                 np.where(cdf < probability, upper, guess),
             )
-            score = ndtri(cdf.clip(1e-300, 1 - 1e-16))
-            step = (ndtri(probability) - score) * np.exp(-(score**2) / 2) / np.sqrt(2 * np.pi)
-            step /= density.clip(1e-250)
+            tails = np.array([cdf, 1 - cdf]).clip(1e-300)
+            step = (log_odds - np.log(tails[0] / tails[1])) * tails[0] * tails[1] / density.clip(1e-250)
             newton = guess + step
-            is_inside = (lower <= newton) & (newton <= upper) & (np.abs(step) < reach) & (np.abs(score) < 8)
+            is_inside = (
+                (lower <= newton) & (newton <= upper) & (np.abs(step) < reach) & (tails > 1e-15).all(axis=0)
+            )
             halved = np.clip((lower.clip(-1e300) + upper.clip(max=1e300)) / 2, guess - reach, guess + reach)
             is_close = np.abs(cdf - probability) < tolerance
             # Where the density bends sharply the last step can overshoot, so it must be a small one too.
@@ -141,10 +145,14 @@ class LatentMixture(Mixture):
 
     def moments_of(self, function: Ramps | Stairs) -> Moments:
         """Each draw's mean and variance of a function of the latent variable."""
-        kernel = ramp_moments if isinstance(function, Ramps) else stair_moments
-        return kernel(
-            self.weight, self.location, self.scale, self.shape.noise.tails, *vars(function).values()
-        )
+        noise, shapes = self.shape.noise, vars(function).values()
+        if isinstance(function, Ramps):
+            means, variances = ramp_moments(self.location, self.scale, noise.cubics, *shapes)
+        else:
+            means, variances = stair_moments(self.location, self.scale, noise.cubics, noise.reach, *shapes)
+        mean = np.einsum("dpr,dpr->dr", self.weight, means)
+        means -= mean[:, None]
+        return mean, np.einsum("dpr,dpr->dr", self.weight, variances.clip(0) + means * means)
 
     def _exponential_moments(self) -> Moments:
         """Under heavy tails exp(v) has no mean, so v is capped at the largest training value or six scales
@@ -171,7 +179,9 @@ class LatentMixture(Mixture):
         centre = average(location)
         between = average((location - centre) ** 2)
         within = average(scale * self.shape.noise.rough_quantile(probability)[:, None])
-        guess = centre + np.sign(within) * np.sqrt(within**2 + between * ndtri(probability) ** 2)
+        guess = centre + np.sign(within) * np.sqrt(
+            within**2 + between * NormalDist().inv_cdf(probability) ** 2
+        )
         return guess, 4 * np.sqrt(between + average(scale) ** 2)
 
     def _cdf_and_density(

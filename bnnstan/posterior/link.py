@@ -99,6 +99,9 @@ class Link:
         # y steps from k to k + 1 at k + 1/2, so the steps between two knots are evenly spaced.
         end = lowest + _ENDLESS if highest is None else highest
         firsts = np.unique(np.r_[lowest, np.ceil(self.knots[1:-1] - 0.5).clip(lowest, end - 1)])
+        # A short run is quicker to take a step at a time.
+        lengths = np.diff(np.r_[firsts, end])
+        firsts = np.unique([firsts + step * ((step < lengths) & (lengths <= 4)) for step in range(4)])
         segments = np.searchsorted(self.knots[1:-1], firsts + 0.5, "right")
         spacings = np.ascontiguousarray((np.diff(self.heights) / np.diff(self.knots))[:, segments])
         return Stairs(

@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 Moments = tuple[np.ndarray, np.ndarray]
 
@@ -43,6 +42,8 @@ class Mixture(ABC):
 
     def quantile(self, probability: float) -> np.ndarray:
         """The smallest value whose CDF reaches the probability: a bracket, then secants on normal scores."""
+        from scipy.special import ndtri
+
         (centre, spread), wanted, gap = self._centre_and_spread, ndtri(probability), int(self.is_whole)
         answer, rows, guess = np.empty(len(centre)), np.arange(len(centre)), centre + wanted * spread
         lower, upper = np.full((2, len(rows)), [[-np.inf], [np.inf]])

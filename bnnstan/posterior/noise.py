@@ -43,24 +43,42 @@ class Noise:
         )
 
     @cached_property
-    def tails(self) -> np.ndarray:
-        """By draw, part, side (lower, upper) and distance z from 0: z, P(Z > z), the density, E(Z - z)+
-        and E(Z - z)+². The integrals are exact for the interpolated CDF, so their differences are too."""
+    def cubics(self) -> np.ndarray:
+        """By draw and part, for each cell of the grid in turn, four coefficients of a cubic in z.
+
+        It is E(Z - z)+² above 0, and -E(z - Z)+² below. Its derivatives give the tail's mean excess, its
+        probability and the density. All are exact for the interpolated CDF, so their differences are too.
+        """
         middle = len(self.grid) // 2
-        z = self.grid[middle:]
-        beyond = np.stack([self.grid_cdf[..., middle::-1], 1 - self.grid_cdf[..., middle:]], axis=2).clip(0)
-        step, inner, outer = np.diff(z), beyond[..., :-1], beyond[..., 1:]
+        z, step = self.grid[middle:-1], np.diff(self.grid[middle:])
+        beyond = np.stack([self.grid_cdf[..., middle::-1], 1 - self.grid_cdf[..., middle:]]).clip(0)
+        inner, outer = beyond[..., :-1], beyond[..., 1:]
+        first = np.cumsum((step * (inner + outer) / 2)[..., ::-1], axis=-1)[..., ::-1]
+        second = np.cumsum((step * (2 * first - step * (2 * inner + outer) / 3))[..., ::-1], axis=-1)[
+            ..., ::-1
+        ]
+        cube = (outer - inner) / step / 3
+        about_zero = [
+            second + z * (2 * first + z * (inner - z * cube)),
+            -2 * first - z * (2 * inner - 3 * z * cube),
+            inner - 3 * z * cube,
+            cube,
+        ]
+        lower, upper = np.pad(np.stack(about_zero, axis=-1), [(0, 0), (0, 0), (0, 0), (0, 1), (0, 0)])
+        both = np.concatenate([lower[:, :, ::-1] * [-1, 1, -1, 1], upper], axis=2)
+        return both.reshape(*both.shape[:2], -1)
 
-        def outward_sum(cells: np.ndarray) -> np.ndarray:
-            return np.cumsum(closed(cells)[..., ::-1], axis=-1)[..., ::-1]
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """For each part, a distance beyond which its tails are spent."""
+        matters = np.minimum(self.grid_cdf, 1 - self.grid_cdf).max(axis=0) > 1e-12
+        return np.where(matters, np.abs(self.grid), 0).max(axis=1)
 
-        def closed(cells: np.ndarray) -> np.ndarray:
-            return np.concatenate([cells, np.zeros_like(cells[..., :1])], axis=-1)
-
-        first = outward_sum(step * (inner + outer) / 2)
-        second = outward_sum(step * (2 * first[..., 1:] + step * (inner + 2 * outer) / 3))
-        columns = np.broadcast_arrays(z, beyond, closed((inner - outer) / step), first, second)
-        return np.ascontiguousarray(np.stack(columns, axis=-1))
+    def tabulated_moments(self, beyond: float = 0) -> tuple[float, float]:
+        """E Z and E Z² of the first draw's first part, from its tails `beyond` a distance."""
+        masses, middles = np.diff(self.grid_cdf[0, 0]), (self.grid[1:] + self.grid[:-1]) / 2
+        masses = masses * (np.abs(middles) > beyond)
+        return masses @ middles, masses @ middles**2
 
     def rough_quantile(self, probability: float) -> np.ndarray:
         """For each part, in the first draw."""
