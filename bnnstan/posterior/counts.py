@@ -51,8 +51,8 @@ class NegativeBinomials(Mixture):
 
     def draw_cdf(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         counts = np.floor(values).clip(-1, 1e18)
-        is_large = ~(counts <= _ADDED)
-        cdf = added_masses(*self._recursion, rows, np.where(is_large, -1, counts).astype(np.intp)).T
+        is_large, (at_zero, start, growth) = ~(counts <= _ADDED), self._recursion
+        cdf = added_masses(at_zero, start, growth, rows, np.where(is_large, -1, counts).astype(np.intp)).T
         if is_large.any():
             means, excess = self.means[:, rows[is_large]].clip(1e-300), self._excess[:, rows[is_large]]
             cdf[:, is_large] = 1 - special.betainc(
@@ -93,7 +93,7 @@ class AddedMasses(Mixture):
         total, first, second = sums
         cumulative = np.transpose(pooled) / pooled[-1].clip(1e-300)[:, None]
         mixture = cls(log_mass, lowest, cumulative, ends, lowest + first, (second - first**2).clip(0))
-        return mixture, (np.abs(total - 1) < 1e-6).all(axis=0)
+        return mixture, np.abs(total - 1).max(axis=0) < 1e-6
 
     @property
     def is_whole(self) -> bool:

@@ -85,7 +85,7 @@ class Link:
         is_open = np.r_[outcome.lower is None, np.ones(len(values) - 1), outcome.upper is None]
         return Ramps(self._at(values), values, np.ascontiguousarray(slopes[:, segments] * is_open))
 
-    def log_inverse(self) -> Ramps:
+    def log_inverse(self) -> Ramps | Stairs:
         """The same for log y, which is taken to be straight between the knots."""
         positive = self.knots > 0
         return Link(np.log(self.knots[positive]), self.heights[:, positive]).inverse(

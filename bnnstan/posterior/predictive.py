@@ -145,7 +145,7 @@ class Predictive(Probabilities):
             mixture = self._mixture(rows)
             means, variances = mixture.moments()
             mean, epistemic, aleatoric = _split_spread(means, variances)
-            spread = [mean, np.hypot(epistemic, aleatoric), epistemic, aleatoric]
+            spread = np.array([mean, np.hypot(epistemic, aleatoric), epistemic, aleatoric])
             columns = [spread, self._interval(mixture, level), credible_interval(means, level)]
             if self._target.levels:
                 columns.append(self._level_chances(mixture, len(mean)))
