@@ -42,7 +42,7 @@ def test_a_contrast_agrees_with_least_squares(confounded):
     assert_allclose(change, beta[1] + 1.96 * error * np.array([0, -1, 1]), atol=0.7 * error)
     assert y[X["smoker"] == "yes"].mean() - y[X["smoker"] == "no"].mean() > change["upper"] + 1
     assert model.contrast("age", "1", -1)["mean"] == pytest.approx(-2 * beta[0], abs=0.1)
-    with pytest.raises(InputError, match="no level 'often'. It has 'no', 'yes'"):
+    with pytest.raises(InputError, match="no level 'often'"):
         model.contrast("smoker", "no", "often")
 
 

@@ -1,4 +1,4 @@
-"""The checks, on predictions whose truth is known: no fit is needed to tell a right model from a wrong one."""
+"""The checks, on simulated predictions whose truth is known."""
 
 import json
 from dataclasses import replace
