@@ -94,7 +94,7 @@ def test_an_overfitted_model_is_judged_on_rows_that_it_has_not_seen(tmp_path):
     assert verdict.figures["rmse"] > 1.4 * np.std(y - model.predict(X))
     model.save(tmp_path / "model.nc")
     loaded = bnnstan.load(tmp_path / "model.nc")
-    assert loaded.verdict() == loaded.verdict(X, y) == pickle.loads(pickle.dumps(model)).verdict() == verdict
+    assert loaded.verdict() == pickle.loads(pickle.dumps(model)).verdict() == verdict
 
 
 def test_a_line_through_a_curve_fails_on_the_future():
@@ -114,6 +114,7 @@ def test_given_rows_are_judged_and_a_file_with_no_verdict_says_so(fitted, saved)
     loaded = bnnstan.load(saved)
     loaded._restore_verdict(None)
     assert "has not been checked" in str(loaded.verdict())
+    assert "given rows" not in loaded.verdict(*wavy(200)).basis
 
 
 def test_fit_pays_for_no_check_and_a_notebook_shows_a_summary(monkeypatch):
@@ -137,7 +138,7 @@ def test_which_tables_get_a_harder_split():
 
     def splits(X):
         prepared = prepare(regression().to_spec(), X, np.sin(rows))
-        return harder_splits(prepared.design.encoder, prepared.observed.codes)
+        return harder_splits(prepared.design, prepared.observed.codes)
 
     by_time, by_group = splits(table)
     assert table["seen"][by_time.train].max() < table["seen"][by_time.test].min() and len(by_time.test) == 40

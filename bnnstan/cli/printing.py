@@ -25,7 +25,7 @@ def finish_fit(model: Any, options: Namespace, save: Callable[[], None]) -> None
     finally:
         save()
     if options.no_verdict:
-        for problem in getattr(model.diagnostics(), "problems", ()):
+        for problem in model.diagnostics().problems:
             print(problem)
     if model.fit_.coefficients is not None:
         print_table(model.coefficients().dropna(axis=1, how="all"))

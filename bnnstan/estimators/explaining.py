@@ -92,15 +92,19 @@ class Explaining:
         """
         return effects.contrast(self._checked_fit(), column, start, end, self._background(X), level)
 
-    def group_effects(self, column: Hashable, X: Any = None, level: float = 0.95) -> pd.DataFrame:
+    def group_effects(
+        self, column: Hashable, X: Any = None, level: float = 0.95, *, slope: Hashable | None = None
+    ) -> pd.DataFrame:
         """How far each level of a category lies from the average level, with the other columns held equal.
+
+        With `slope`, the name of a column, the levels' slopes in that column are compared instead.
 
         Returns
         -------
         DataFrame
             `mean`, `lower` and `upper`, in the target's units, laid out as in `effect`.
         """
-        return effects.group_effects(self._checked_fit(), column, self._background(X), level)
+        return effects.group_effects(self._checked_fit(), column, self._background(X), level, slope)
 
     def _keep_for_verdict(self, table: pd.DataFrame, y: Any, sample_weight: Any) -> None:
         self._sample, self._verdict = Sample.of(table, y, sample_weight), None
@@ -111,7 +115,7 @@ class Explaining:
         return self._sample
 
     def _with_sampler_problems(self, verdict: Verdict) -> Verdict:
-        return verdict.with_findings(*checks.sampler_findings(getattr(self.diagnostics(), "problems", ())))
+        return verdict.with_findings(*checks.sampler_findings(self.diagnostics().problems))
 
     def _saved_verdict(self) -> dict[str, Any] | None:
         return self._verdict and self._verdict.to_dict()

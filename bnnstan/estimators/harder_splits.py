@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bnnstan.data.columns import Column
-from bnnstan.data.encoder import Encoder
+from bnnstan.model.design import Design
 
 _HELD_OUT, _PERIODS, _FEWEST_MOMENTS = 0.2, 12, 10
 _SUBJECT_NAME = re.compile(
@@ -56,9 +56,10 @@ def _by_group(column: Column, codes: np.ndarray) -> HarderSplit:
     )
 
 
-def _is_identifier(column: Column, codes: np.ndarray) -> bool:
+def _is_identifier(column: Column, codes: np.ndarray, is_code: bool) -> bool:
     counts = np.unique(codes, return_counts=True)[1]
-    if column.kind != "category" or counts.mean() < 1.2:
+    # A program that is handed a label cannot predict one that it has not seen.
+    if column.is_passed or not (is_code or column.kind == "category") or counts.mean() < 1.2:
         return False
     if _SUBJECT_NAME.search(column.name):
         return len(counts) >= _FEWEST_NAMED
@@ -66,19 +67,19 @@ def _is_identifier(column: Column, codes: np.ndarray) -> bool:
     return len(counts) >= _FEWEST_UNNAMED and bool(is_even)
 
 
-def harder_splits(encoder: Encoder, codes: np.ndarray) -> list[HarderSplit]:
+def harder_splits(design: Design, codes: np.ndarray) -> list[HarderSplit]:
     """At most one by time, on the date that runs latest, and one by group, on the finest identifier."""
-    columns = list(zip(encoder.columns, codes.T, strict=True))
+    columns = list(zip(design.encoder.columns, codes.T, strict=True))
     dates = [
         (column, own)
         for column, own in columns
         if column.kind == "date" and len(np.unique(own[~np.isnan(own)])) >= _FEWEST_MOMENTS
     ]
-    # A program that is handed a label cannot predict one that it has not seen.
+    pooled = {design.encoder.columns[group.column].name for group in design.groups}
     identifiers = [
-        (column, own) for column, own in columns if not column.is_passed and _is_identifier(column, own)
+        (column, own) for column, own in columns if _is_identifier(column, own, column.name in pooled)
     ]
     splits = [_by_time(*max(dates, key=lambda each: np.nanmax(each[1])))] if dates else []
     if identifiers:
-        splits.append(_by_group(*max(identifiers, key=lambda each: len(each[0].levels))))
+        splits.append(_by_group(*max(identifiers, key=lambda each: len(np.unique(each[1])))))
     return splits

@@ -131,7 +131,7 @@ class _Refits:
         return pd.DataFrame({"observed": self.observed.y}, moments).groupby(level=0).mean().join(later)
 
     def with_harder_rows(self, verdict: Verdict) -> Verdict:
-        for split in harder_splits(self.model.fit_.design.encoder, self.observed.codes):
+        for split in harder_splits(self.model.fit_.design, self.observed.codes):
             kept, is_time = some(np.arange(len(split.test)), _MOST_CHECKED), split.topic == "time"
             try:
                 rows = self.predicted(split.train, split.test[kept], keeps_interval=is_time)

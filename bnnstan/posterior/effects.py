@@ -67,9 +67,8 @@ def _averages(fit: Fit, rows: np.ndarray, place: int, values: np.ndarray) -> np.
     return np.concatenate(parts, axis=1)
 
 
-def _dependence(fit: Fit, codes: np.ndarray, place: int, values: np.ndarray) -> np.ndarray:
-    fit, count = _thinned(fit), np.clip(_MOST_ROWS // len(values), 1, _BACKGROUND_ROWS)
-    return _averages(fit, _background(fit, codes, count), place, values)
+def _rows_for(fit: Fit, codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return _background(fit, codes, np.clip(_MOST_ROWS // len(values), 1, _BACKGROUND_ROWS))
 
 
 def _summary(draws: np.ndarray, level: float, index: pd.Index) -> pd.DataFrame:
@@ -88,9 +87,18 @@ def _summaries(fit: Fit, draws: np.ndarray, level: float, index: pd.Index) -> pd
     return _by_class(fit, [_summary(each, level, index) for each in np.moveaxis(draws, -1, 0)])
 
 
-def _grid(column: Column, codes: np.ndarray) -> np.ndarray:
+def _levels(fit: Fit, place: int) -> tuple[np.ndarray, pd.Index] | None:
+    """The codes and names of a category's levels, or of a whole-number column that is pooled as one."""
+    column = fit.design.encoder.columns[place]
     if column.kind == "category":
-        return np.arange(len(column.levels), dtype=float)
+        return np.arange(len(column.levels), dtype=float), pd.Index(column.levels, name=column.name)
+    values = next((group.values for group in fit.design.groups if group.column == place), None)
+    return (
+        (np.array(values), pd.Index([f"{each:.0f}" for each in values], name=column.name)) if values else None
+    )
+
+
+def _grid(column: Column, codes: np.ndarray) -> np.ndarray:
     known = codes[~np.isnan(codes)]
     # One extreme value would leave a single grid point for all the rest.
     low, high = np.quantile(known, [0.01, 0.99], method="nearest") if len(known) else (0, 0)
@@ -106,21 +114,37 @@ def _grid(column: Column, codes: np.ndarray) -> np.ndarray:
 def effect(fit: Fit, name: Hashable, codes: np.ndarray, level: float) -> pd.DataFrame:
     """Partial dependence (Friedman 2001) under each posterior draw."""
     place, column = _input(fit, name)
-    grid = _grid(column, codes[:, place])
-    index = pd.Index(column.decode(grid), name=column.name)
-    return _summaries(fit, _dependence(fit, codes, place, grid), level, index)
+    fit, levels = _thinned(fit), _levels(fit, place)
+    values = _grid(column, codes[:, place]) if levels is None else levels[0]
+    index = pd.Index(column.decode(values), name=column.name) if levels is None else levels[1]
+    return _summaries(fit, _averages(fit, _rows_for(fit, codes, values), place, values), level, index)
 
 
-def group_effects(fit: Fit, name: Hashable, codes: np.ndarray, level: float) -> pd.DataFrame:
-    """Each level's partial dependence, less the mean over levels in the same draw."""
+def _slopes(fit: Fit, rows: np.ndarray, place: int, values: np.ndarray, name: Hashable) -> np.ndarray:
+    """As `_averages`, but of the change for one unit of another column, over the middle half of its range."""
+    other, column = _input(fit, name)
+    if column.kind == "category":
+        raise InputError(f"Column {column.name!r} is a category, and so has no slope.")
+    ends = column.lowest + np.array([0.25, 0.75]) * (column.highest - column.lowest)
+    low, high = (
+        _averages(fit, np.where(np.arange(rows.shape[1]) == other, end, rows), place, values) for end in ends
+    )
+    return (high - low) / np.ptp(ends)
+
+
+def group_effects(
+    fit: Fit, name: Hashable, codes: np.ndarray, level: float, slope: Hashable | None = None
+) -> pd.DataFrame:
+    """Each level's partial dependence, or its slope, less the mean over levels in the same draw."""
     place, column = _input(fit, name)
-    if column.kind != "category":
+    if (levels := _levels(fit, place)) is None:
         raise InputError(
             f"Column {column.name!r} is read as a {column.kind}, so it has no levels. "
             "Use effect, or fit with the column marked as categorical."
         )
-    draws = _dependence(fit, codes, place, _grid(column, codes[:, place]))
-    index = pd.Index(column.levels, name=column.name)
+    fit, (values, index) = _thinned(fit), levels
+    rows = _rows_for(fit, codes, values)
+    draws = _averages(fit, rows, place, values) if slope is None else _slopes(fit, rows, place, values, slope)
     return _summaries(fit, draws - draws.mean(axis=1, keepdims=True), level, index)
 
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from bnnstan.data.inputs import Observations
-from bnnstan.posterior.diagnostics import convergence, psis_weights
+from bnnstan.posterior.diagnostics import convergence, pareto_limit, psis_weights, relative_ess
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.predictive import predictive_of
 from bnnstan.posterior.scores import covered_share
 
 # Leave-one-out stands in for refits only if next to no row pulls on the fit, and the chains agree.
-_PARETO_LIMIT, _UNRELIABLE_SHARE, _RHAT_LIMIT, _PARAMETERS_PER_ROW = 0.7, 0.01, 1.1, 0.1
+_UNRELIABLE_SHARE, _RHAT_LIMIT, _PARAMETERS_PER_ROW = 0.01, 1.1, 0.1
 _FEWEST_DRAWS, _TRIAL_ROWS = 100, 200
 
 
@@ -113,9 +113,9 @@ def _leave_one_out_weights(fit: Fit, observed: Observations) -> np.ndarray | Non
     log_likelihood = fit.log_likelihood(observed.codes, observed.y, observed.censoring)
     # ArviZ refuses a tail that is too short to fit, or is all one repeated draw.
     with suppress(ValueError):
-        log_weights, pareto_k = psis_weights(log_likelihood)
+        log_weights, pareto_k = psis_weights(log_likelihood, relative_ess(fit))
         is_light = log_likelihood.var(axis=0).mean() < _PARAMETERS_PER_ROW
-        if is_light and np.mean(~(pareto_k <= _PARETO_LIMIT)) <= _UNRELIABLE_SHARE:
+        if is_light and np.mean(~(pareto_k <= pareto_limit(len(log_weights)))) <= _UNRELIABLE_SHARE:
             return np.exp(log_weights)
     return None
 

@@ -65,7 +65,7 @@ def _diagnostics(examples: dict[str, Example]) -> tuple[pd.DataFrame, list[str]]
         {name: pd.Series(each.as_text(), dtype=str) for name, each in diagnostics.items()}, axis=1
     )
     return table.fillna(""), [
-        f"{name}: {text}" for name, each in diagnostics.items() for text in getattr(each, "problems", ())
+        f"{name}: {text}" for name, each in diagnostics.items() for text in each.problems
     ]
 
 

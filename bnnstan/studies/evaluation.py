@@ -30,7 +30,7 @@ from bnnstan.studies.split import CheckedSplit, Split
 _OURS, _BASELINE = "bnnstan", "linear"
 # What the baseline takes from the model: how the table is read, and what the target is.
 _SHARED = (
-    *("categorical", "schema", "weights_are_counts", "progress"),
+    *("categorical", "schema", "missing", "weights_are_counts", "progress"),
     *("likelihood", "outcome", "bounds", "log_target", "censored", "exposure"),
 )
 
@@ -137,10 +137,11 @@ def evaluate(
         A row for each model on each fold, and the verdict's text in `attrs["verdict"]`. With neither
         `groups` nor `time`, a date or a repeating identifier adds one split, as "bnnstan by COLUMN".
     """
+    inputs.require_aligned(X, y, sample_weight, groups, time)
     contest = _Contest.of({_OURS: model}, X, y, sample_weight)
     design, observed = contest.prepared[_OURS].design, contest.prepared[_OURS].observed
     jobs = contest.jobs(contest.folds(folds, holdout, groups, time), is_checked=True)
-    harder = harder_splits(design.encoder, observed.codes) if groups is None and time is None else []
+    harder = harder_splits(design, observed.codes) if groups is None and time is None else []
     for split in harder:
         fold = Fold(observed.rows[split.train], observed.rows[split.test], split.clusters)
         # A split that was not asked for must not stop those that were.
@@ -205,6 +206,7 @@ def compare(
             reset |= {"likelihood": likelihood, "nu": options["nu"] if likelihood == "student_t" else None}
         name = f"{method}/{likelihood}" if likelihoods else method
         models[name] = clone(model).set_params(method=method, **reset)
+    inputs.require_aligned(X, y, sample_weight, groups, time)
     contest = _Contest.of(models, X, y, sample_weight)
     jobs = contest.jobs(contest.folds(folds, holdout, groups, time))
     return run_jobs(jobs, None if store is None else Path(store), options["scheduler"], options["n_jobs"])

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, ShuffleSplit, TimeSeriesSplit
 
-from bnnstan.data import cells, inputs
+from bnnstan.data import inputs
+from bnnstan.data.groups import number_groups
 from bnnstan.errors import InputError
 from bnnstan.estimators.harder_splits import periods
 
@@ -22,7 +23,7 @@ class Fold(NamedTuple):
 
 def _splits_in_time(column: pd.Series, folds: int, holdout: float | None) -> Iterable[Fold]:
     """Train on the past and test on what follows. Rows of one moment stay together."""
-    values = cells.require_numbers(column) if cells.holds_numbers(column) else cells.require_days(column)
+    values = inputs.as_moments(column)
     moments, order = np.unique(values, return_inverse=True)
     if len(moments) <= (1 if holdout else folds):
         raise InputError(f"There are only {len(moments)} distinct times, too few to split. Use fewer folds.")
@@ -45,11 +46,7 @@ def make_folds(rows: int, seed: int, folds: int, holdout: float | None, groups: 
         if groups is not None:
             raise InputError("Folds can respect groups or time, but not both.")
         return list(_splits_in_time(inputs.as_complete_column(time, rows, "time"), folds, holdout))
-    labels = (
-        None
-        if groups is None
-        else cells.as_labels(inputs.as_complete_column(groups, rows, "group")).factorize()[0]
-    )
+    labels = None if groups is None else number_groups(groups, rows)[0]
     units, what = (rows, "rows") if labels is None else (labels.max() + 1, "groups")
     if units < (2 if holdout else folds):
         raise InputError(f"There are only {units} {what}, too few to split. Use fewer folds.")

@@ -67,5 +67,5 @@ class CheckedSplit(Split):
         rows = replace(predicted(fit, test), clusters=None if self.clusters is None else self.clusters[kept])
         return super().score(model) | {
             "held_out": with_baselines(rows, fit.design.encoder, train, test, exposure_of(model), False),
-            "problems": getattr(model.diagnostics(), "problems", ()) if self.diagnoses else (),
+            "problems": model.diagnostics().problems if self.diagnoses else (),
         }
