@@ -129,6 +129,7 @@ def _add_explain(parser: ArgumentParser) -> None:
     add("--effect", metavar="COLUMN", help="the mean prediction as this column varies")
     add("--contrast", nargs=3, metavar=("COLUMN", "FROM", "TO"), help="the average change between two values")
     add("--groups", metavar="COLUMN", help="each level's difference from the average level")
+    parser.add_argument("--slope", metavar="COLUMN", help="with --groups: the levels' slopes in this column")
     parser.add_argument("--level", type=float, default=0.95, help="of the credible intervals (default: 0.95)")
     parser.add_argument("--out", type=Path, metavar="FILE", help="write a CSV file in place of printing")
     _add_file_options(parser)
