@@ -43,7 +43,7 @@ def test_every_level_is_shown_or_said_to_be_left_out():
     table = table.assign(lower=table["mean"] - 1, upper=table["mean"] + 1)
     assert len(labels(plots._levels(table.head(30), "y", None).yaxis)) == 30
     ax = plots._levels(table, "y", None)
-    assert "of 100 levels; 70 are not shown" in ax.get_xlabel()
+    assert "of 100 levels; the middle 70 are not shown" in ax.get_xlabel()
     assert {"level 0", "level 99"} < set(labels(ax.yaxis))
 
 

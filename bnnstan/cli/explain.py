@@ -25,7 +25,8 @@ def explain(options: Namespace) -> None:
     elif options.groups:
         table = model.group_effects(options.groups, X, options.level, slope=options.slope)
     elif options.contrast:
-        change = model.contrast(*options.contrast, X=X, level=options.level)
+        column, start, end = options.contrast
+        change = model.contrast(column, start, end, X, options.level)
         table = change.to_frame().T.rename_axis("contrast") if isinstance(change, pd.Series) else change
     else:
         table = model.importance(X, options.level)

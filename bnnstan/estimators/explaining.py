@@ -111,14 +111,15 @@ class Explaining:
 
     def _training_sample(self) -> Sample | None:
         if self._sample is None and (training := self.fit_.training) is not None:
-            return Sample.of(*self.training_data(), training.weights)
+            X, y = self.training_data()
+            return Sample.of(X, y, training.weights)
         return self._sample
 
     def _with_sampler_problems(self, verdict: Verdict) -> Verdict:
         return verdict.with_findings(*checks.sampler_findings(self.diagnostics().problems))
 
     def _saved_verdict(self) -> dict[str, Any] | None:
-        return self._verdict and self._verdict.to_dict()
+        return None if self._verdict is None else self._verdict.to_dict()
 
     def _restore_verdict(self, saved: dict[str, Any] | None) -> None:
         self._verdict = None if saved is None else Verdict.from_dict(saved)

@@ -40,9 +40,7 @@ def coverage(curve: Sequence[Sequence[float]], ax: Axes | None = None) -> Axes:
 
 def reliability(curves: Mapping[str, Sequence[Sequence[float]]], ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, "predicted probability", "share that came true")
-    _chance_band(
-        ax, np.linspace(0.001, 0.999, 40), np.mean([each[2] for own in curves.values() for each in own])
-    )
+    _chance_band(ax, np.linspace(0.001, 0.999, 40), np.vstack(list(curves.values()))[:, 2].mean())
     lines = [ax.plot(*np.transpose(curve)[:2], "o-", ms=4)[0] for curve in curves.values()]
     style.as_shares(ax.xaxis, ax.yaxis)
     legend(ax, lines, list(curves))
@@ -84,7 +82,7 @@ def residuals(rows: HeldOut, ax: Axes | None = None, name: str = "") -> Axes:
 
 def forecast(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """By moment: `observed`, and for those held out `mean` and perhaps `lower` and `upper`."""
-    ax = style.axes(ax, "", "")
+    ax, table = style.axes(ax, "", ""), table.tail(max(200, 3 * table["mean"].count()))
     ax.plot(table.index, table["observed"], color=OBSERVED, lw=0.9, label="observed")
     ax.plot(table.index, table["mean"], color=MODEL, label="forecast")
     if "lower" in table:
@@ -137,7 +135,5 @@ def extremes(table: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
     if len(table) <= most:
         return table, ""
     half = most // 2
-    left_out = (
-        f"The {half} highest and lowest of {len(table):,} levels; {len(table) - 2 * half:,} are not shown."
-    )
+    left_out = f"The ends of {len(table):,} levels; the middle {len(table) - 2 * half:,} are not shown."
     return pd.concat([table.head(half), table.tail(half)]), left_out

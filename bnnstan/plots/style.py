@@ -79,8 +79,9 @@ def unskewed(ax: Axes, which: str, values: np.ndarray) -> bool:
 
 
 def limits_around(values: np.ndarray, bounds: np.ndarray) -> tuple[float, float]:
-    """All of `values` and most of `bounds`, so that one wide interval does not crush the others."""
-    typical = np.quantile(finite, [0.03, 0.97]) if len(finite := bounds[np.isfinite(bounds)]) else []
-    shown = np.r_[values, typical]
+    """All of `values`, and those of `bounds` that are not so far out as to crush the others."""
+    finite = np.r_[values, bounds[np.isfinite(bounds)]]
+    low, high = np.quantile(finite, [0.1, 0.9])
+    shown = np.r_[values, finite[(2 * low - high <= finite) & (finite <= 2 * high - low)]]
     margin = 0.06 * (np.ptp(shown) or 1)
     return shown.min() - margin, shown.max() + margin

@@ -227,8 +227,8 @@ def _worst_rate(parts: Sequence[tuple[HeldOut, int]]) -> tuple[bool, int, str]:
         chances.append((not matters or chance * len(parts) > 3 * _FALSE_ALARM, -abs(said - seen)))
     worst = chances.index(min(chances))
     part, label = parts[worst]
-    said, seen = (f"{rounded(100 * each, 2)}%" for each in _rates(part, label))
-    return not chances[worst][0], label, f"a probability of {said} on average, and it came true for {seen}"
+    given, true = (f"{rounded(100 * each, 2)}%" for each in _rates(part, label))
+    return not chances[worst][0], label, f"a probability of {given} on average, and it came true for {true}"
 
 
 def check_probabilities(rows: HeldOut, labels: Sequence[str]) -> list[Finding]:

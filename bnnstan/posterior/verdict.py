@@ -122,7 +122,8 @@ class Verdict:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Verdict":
-        return cls(**saved | {"findings": tuple(Finding(**each) for each in saved["findings"])})
+        findings = tuple(Finding(**each) for each in saved["findings"])
+        return cls(saved["target"], saved["basis"], findings, saved["curves"])
 
     def __repr__(self) -> str:
         marks = {FAILED: "FAILED", CAUTION: "caution", PASSED: "ok"}

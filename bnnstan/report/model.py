@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -55,19 +56,24 @@ def _check_section(verdict: Verdict, outcome: Outcome) -> list[Section]:
 
 def _importance_section(importance: pd.DataFrame, outcome: Outcome) -> Section:
     real, idle = importance[importance["distinguishable"]], importance.index[~importance["distinguishable"]]
-    lines = [f"Not distinguishable from no effect: {listing(idle, 12)}." * bool(len(idle))]
+    rest = f"Not distinguishable from no effect: {listing(idle, 12)}." * bool(len(idle))
     if real.empty:
-        return Section("What matters most", lines)
+        return Section("What matters most", [rest])
     note = "Lines are 95% credible intervals. Columns that hold the same information share their importance."
     note += f" These are the leading {_MOST_RANKED} of {len(real)}." * (len(real) > _MOST_RANKED)
     ranked = bars(real.head(_MOST_RANKED), _in_units(outcome), from_zero=True)
     title = f"How far each column typically moves {_response(outcome)}"
-    return Section("What matters most", lines, exhibits=[Exhibit(title, note, bars=ranked, is_wide=True)])
+    return Section(
+        "What matters most", exhibits=[Exhibit(title, note, bars=ranked, is_wide=True)], footnote=rest
+    )
 
 
-def _effect_exhibits(name: str, table: pd.DataFrame, outcome: Outcome) -> list[Exhibit]:
+def _effect_exhibits(
+    name: str, table: pd.DataFrame, outcome: Outcome, limits: tuple[float, float]
+) -> list[Exhibit]:
     def curve(ax: Axes) -> None:
         panels.curves(table, style.axes(ax, "", ""))
+        ax.set_ylim(limits)
         if outcome.kind == "class":
             style.as_shares(ax.yaxis)
 
@@ -97,15 +103,20 @@ def _input_sections(model: Any, X: Any, outcome: Outcome) -> list[Section]:
         f"Each panel shows {_response(outcome)} as one column varies and the others stay as they are, "
         "with 95% credible intervals. These are associations, and need not be causes."
     ) + f" The leading {_MOST_EFFECTS} columns are shown." * (len(real) > _MOST_EFFECTS)
+    tables = {name: model.effect(name, X) for name in real[:_MOST_EFFECTS]}
+    # One scale for all curves, so that a small effect looks small.
+    curves = [each.to_numpy() for each in tables.values() if not panels.has_levels(each)]
+    values = np.vstack(curves or [np.zeros((1, 3))])
+    limits = style.limits_around(values[:, 0], values[:, 1:])
     exhibits = [
-        each
-        for name in real[:_MOST_EFFECTS]
-        for each in _effect_exhibits(name, model.effect(name, X), outcome)
+        each for name, table in tables.items() for each in _effect_exhibits(name, table, outcome, limits)
     ]
     # Pictures share one height, and so look best side by side.
     exhibits.sort(key=lambda exhibit: not exhibit.image)
     effects = [Section("How each column matters", [key], exhibits=exhibits)] if exhibits else []
-    return [_importance_section(importance, outcome), *effects]
+    return (
+        effects if len(importance) == len(real) == 1 else [_importance_section(importance, outcome), *effects]
+    )
 
 
 def _linear_section(model: Any) -> list[Section]:

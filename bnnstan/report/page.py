@@ -38,6 +38,7 @@ class Section:
     table: pd.DataFrame | None = None
     image: bytes = field(default=b"", repr=False)
     exhibits: Sequence[Exhibit] = ()
+    footnote: str = ""
     is_folded: bool = False
 
 

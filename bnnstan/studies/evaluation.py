@@ -200,7 +200,7 @@ def compare(
     if unused := set.intersection(*(set(foreign_settings(options, method)) for method in methods)):
         raise InputError(f"None of the compared methods has the setting {min(unused)}.")
     models, defaults = {}, type(model)().get_params()
-    for method, likelihood in itertools.product(methods, likelihoods or [None]):
+    for method, likelihood in itertools.product(methods, likelihoods or [""]):
         reset = {name: defaults[name] for name in foreign_settings(options, method)}
         if likelihood:
             reset |= {"likelihood": likelihood, "nu": options["nu"] if likelihood == "student_t" else None}
