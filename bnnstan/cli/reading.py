@@ -1,6 +1,5 @@
 """From a command's arguments to tables and checked output paths."""
 
-import json
 import re
 from argparse import Namespace
 from collections.abc import Hashable, Iterable
@@ -10,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-import bnnstan
 from bnnstan.data.encoder import Encoder
 from bnnstan.data.inference import given_parts, infer
 from bnnstan.data.names import find_column
@@ -34,32 +32,6 @@ def named_columns(table: pd.DataFrame, lists: Iterable[str]) -> list[Hashable]:
         name for each in lists for name in ([each] if each in table else each.split(",")) if name.strip()
     ]
     return list(dict.fromkeys(find_column(table, name) for name in names))
-
-
-def _stan_data(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not a JSON object of names and values: {error}") from None
-
-
-def read_training(options: Namespace) -> tuple[Any, pd.DataFrame, dict[str, Any]]:
-    """The model, the table, and the arguments X, y and sample_weight."""
-    model = bnnstan.BNNRegressor(progress=None)
-    given = {
-        name: value
-        for name, value in vars(options).items()
-        if name in model.get_params() and value is not None and name != "schema"
-    }
-    model.set_params(**given | {"stan_data": options.stan_data and _stan_data(options.stan_data)})
-    if options.command != "compare":
-        model.to_spec()
-    table, training, params = read_columns(options)
-    return (
-        model.set_params(**{key: params[key] for key in params.keys() & model.get_params()}),
-        table,
-        training,
-    )
 
 
 def file_hints(options: Namespace, table: pd.DataFrame) -> dict[str, Any]:
@@ -120,13 +92,11 @@ def read_columns(
     return table, training, params | {"schema": schema, "missing": hints["missing"]}
 
 
-def read_for_encoder(encoder: Encoder, source: Cells, options: Any, *others: Hashable) -> pd.DataFrame:
+def read_for_encoder(encoder: Encoder, source: Cells, options: Namespace, *others: Hashable) -> pd.DataFrame:
     """The columns that the model reads, and `others`, as the model's schema and the flags convert them.
 
     They are matched by name even if the model was fitted to an array.
     """
-    if not isinstance(options, Namespace):
-        options = Namespace(decimal=options)
     saved = {each.name: each for each in [*encoder.others, *(column.reading for column in encoder.columns)]}
     names = list(dict.fromkeys([*(column.name for column in encoder.columns), *others]))
     found = [find_column(source.table, name) for name in names]

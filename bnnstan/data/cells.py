@@ -75,8 +75,8 @@ def unwrapped(column: pd.Series) -> pd.Series:
         return column.dt.to_timestamp()
     is_arrow = isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind not in "iufU"
     if is_arrow or isinstance(column.dtype, pd.CategoricalDtype):
-        return unwrapped(column.astype(object).where(column.notna(), None).infer_objects())
-    return column
+        column = column.astype(object).where(column.notna(), None)
+    return column.infer_objects() if column.dtype == object else column
 
 
 def _is_number(cell: Any) -> bool:

@@ -95,9 +95,6 @@ class Cells:
         _tell(found.notes)
         return pd.DataFrame(found.values), {own.name: asdict(own) for own in found.readings.values()}
 
-    def with_numbers(self, decimal: str | None, names: Sequence[Hashable], labels: Any = ()) -> pd.DataFrame:
-        return self.read(names, None, decimal=decimal, categorical=list(filter(None, labels)))[0]
-
     def for_training(
         self, target: Hashable, drop: Collection[Hashable] = (), **hints: Any
     ) -> tuple[pd.DataFrame, dict[str, dict[str, Any]]]:

@@ -62,8 +62,11 @@ def _read_bytes(path: Path, name: str) -> bytes:
 
 def read_text(path: Path, name: str) -> Grid:
     content = _read_bytes(path, name)
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    if (best := decoded.best()) is None:
+    decoded = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
+    )
+    # Its own ranking can put Windows-1252 above valid UTF-8, which turns € into three letters.
+    if (best := min(decoded, key=lambda match: match.encoding == "cp1252", default=None)) is None:
         raise InputError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     # DOS ended its files with this character.
     content = str(best).rstrip("\x1a").encode()

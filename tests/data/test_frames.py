@@ -106,7 +106,7 @@ def test_a_code_for_a_gap():
     X = pd.DataFrame({"a": [1.0, 2, 3, -999], "b": [1.0, 2, 3, 9999]})
     with pytest.raises(InputError, match=r"'a', row 3.*missing=\[-999\]"):
         encode(X)
-    with pytest.raises(InputError, match="'y', row 3.*looks like a code"):
+    with pytest.raises(InputError, match=r"'y', row 3.*looks like a code"):
         encode(X.abs() ** 0.5, X["a"])
     observed = encode(X, missing=-999, schema={"b": {"missing": []}})[1]
     assert_array_equal(observed.codes[3], [np.nan, 9999])
@@ -145,7 +145,7 @@ def test_passed_columns_give_no_features():
     encoder, observed, _, _ = encode(X, passed=["school_id", "dead", "arm"])
     assert (encoder.feature_names, observed.codes[0].tolist()) == (["a"], [1, 7, 1, 0])
     assert not encoder.outside(encoder.read(X.assign(school_id=70))).any()
-    with pytest.raises(InputError, match="'arm', row 0.*the program needs its value"):
+    with pytest.raises(InputError, match=r"'arm', row 0.*the program needs its value"):
         encoder.read(X.assign(arm="w"))
 
 

@@ -318,7 +318,7 @@ def test_a_new_file_in_another_convention_is_read_or_refused():
     encoder = trained(TEXT)
     assert to_predict(encoder, "shop;area;staff\neast;12,5;3\n")["area"].tolist() == [12.5]
     for content in ("shop;area;staff\neast;12,125;3\n", "shop;area;staff\neast;12,125;3\neast;12,5;3\n"):
-        with pytest.raises(InputError, match="'12,125'.* --decimal"):
+        with pytest.raises(InputError, match=r"'12,125'.* --decimal"):
             to_predict(encoder, content)
         assert to_predict(encoder, content, decimal=",")["area"].iloc[0] == 12.125
 
@@ -398,7 +398,7 @@ def test_a_hidden_sheet_and_a_side_note_are_passed_over():
     hidden = book.create_sheet("lookup")
     hidden.sheet_state = "hidden"
     hidden["A1"], hidden["B1"], hidden["Z1048576"] = "key", "value", 1
-    with pytest.warns(DataWarning, match="column 6.*'checked'.*beside the table"):
+    with pytest.warns(DataWarning, match=r"column 6.*'checked'.*beside the table"):
         assert_clean(table_of(book))
 
 

@@ -99,7 +99,7 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 def test_one_typo_does_not_change_the_decimal_mark(tmp_path):
-    with pytest.raises(InputError, match="'1,200'.* decimal mark or a thousands mark"):
+    with pytest.raises(InputError, match=r"'1,200'.* decimal mark or a thousands mark"):
         read(tmp_path, 'a,b\n"1,200",0.5\n"2,350",1.5\n"1,25",2.5\n')
 
 
