@@ -50,6 +50,18 @@ def matches(text: pa.Array, pattern: str) -> np.ndarray:
     return is_true(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
+def parts(text: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """What each named group matched."""
+    found = pc.extract_regex(text, pattern)
+    return {field.name: own for field, own in zip(found.type, found.flatten(), strict=True)}
+
+
+def distinct(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The different cells, with "" for null, and which of them each cell is."""
+    encoded = pc.dictionary_encode(text.fill_null(""))
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
 def without(text: pa.Array, words: Collection[str]) -> pa.Array:
     """Null in place of these words, in any letter case."""
     listed = pa.array([word.lower() for word in words], text.type)
@@ -58,7 +70,8 @@ def without(text: pa.Array, words: Collection[str]) -> pa.Array:
 
 def as_floats(text: pa.Array) -> np.ndarray:
     """Of plain numerals, with NaN for nulls and empty text."""
-    return pc.cast(stripped(text), pa.float64()).to_numpy(zero_copy_only=False, writable=True)
+    text = pc.if_else(pc.equal(text, ""), None, text)
+    return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
 
 
 def numeric_codes(missing: Collection[str]) -> list[float]:
@@ -106,12 +119,12 @@ def spelled(cell: Any) -> str:
 def as_labels(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
     """The cells as written. Nulls, blanks and the codes `missing` are gaps."""
     try:
-        which, distinct = pd.factorize(column)
+        which, found = pd.factorize(column)
     except TypeError:
-        which, distinct = pd.factorize(column.map(str, na_action="ignore"))
-    if pd.api.types.infer_dtype(distinct) != "string":
-        distinct = list(map(spelled, distinct))
-    labels = stripped(pc.utf8_normalize(pa.array(list(distinct), pa.large_string()), "NFC"))
+        which, found = pd.factorize(column.map(str, na_action="ignore"))
+    if pd.api.types.infer_dtype(found) != "string":
+        found = list(map(spelled, found))
+    labels = stripped(pc.utf8_normalize(pa.array(list(found), pa.large_string()), "NFC"))
     forms = [form for code in numeric_codes(missing) for form in (spelled(code), str(code))]
     labels = without(labels, [*missing, *forms]).take(pa.array(which, mask=which < 0))
     return pd.Series(pd.array(labels, "string[pyarrow]"), column.index, name=column.name)
@@ -119,18 +132,3 @@ def as_labels(column: pd.Series, missing: Collection[str] = ()) -> pd.Series:
 
 def present(column: pd.Series) -> np.ndarray:
     return (column if column.dtype.kind in "biufmM" else as_labels(column)).notna().to_numpy()
-
-
-def holds_numbers(column: pd.Series) -> bool:
-    from bnnstan.data import inputs
-
-    return inputs.holds_numbers(column)
-
-
-def require_numbers(column: pd.Series) -> np.ndarray:
-    from bnnstan.data import inputs
-
-    return inputs.as_moments(column)
-
-
-require_days = require_numbers

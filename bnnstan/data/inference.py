@@ -146,8 +146,8 @@ class Guess:
             words = cells.as_labels(self.column, self.missing).str.lower()
             is_text = words.notna().any() and (words.eq("none").any() or not self.hints.is_file)
             return ("category", "text") if is_text else ("ignore", "it is empty")
-        sample = self.column[numerals.is_text | numerals.is_number]
-        sample = sample.iloc[:: len(sample) // _SAMPLE + 1]
+        filled = np.flatnonzero(numerals.is_text | numerals.is_number)
+        sample = self.column.iloc[filled[:: len(filled) // _SAMPLE + 1]]
         # Eight digits alone are judged below, with the other numbers.
         if numerals.is_stray.sum() > numerals.is_number.sum() / 2 and Dates(sample).is_date.mean() >= 0.5:
             return "date", "dates"

@@ -26,18 +26,19 @@ def _pattern(decimal: str) -> str:
 
 
 def _values(digits: pa.Array, decimal: str) -> np.ndarray:
-    digits = pc.if_else(cells.matches(digits, _pattern(decimal)), digits, None)
+    values, fits = np.full(len(digits), np.nan), cells.matches(digits, _pattern(decimal))
+    digits = digits.filter(fits)
     for mark in ",.'’ ".replace(decimal, ""):
         digits = pc.replace_substring(digits, mark, "")
-    return cells.as_floats(pc.replace_substring(digits, ",", "."))
+    values[fits] = cells.as_floats(pc.replace_substring(digits, ",", "."))
+    return values
 
 
 def _undressed(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """Each cell's signed digits, and its unit or ""."""
     for odd, plain in (("−", "-"), ("\u00a0", " "), ("\u202f", " "), ("\u2009", " ")):
         text = pc.replace_substring(text, odd, plain)
-    found = pc.extract_regex(text, _DRESSED)
-    part = {field.name: own for field, own in zip(found.type, found.flatten(), strict=True)}
+    part = cells.parts(text, _DRESSED)
     has = {name: cells.is_true(pc.not_equal(own, "")) for name, own in part.items()}
     is_bracketed = has["open"] | has["inner"]
     is_negative = is_bracketed | has["minus"] | cells.is_true(pc.equal(part["sign"], "-"))
@@ -80,15 +81,18 @@ class Numerals:
         self.is_text = cells.is_true(text.is_valid())
         # Plain numbers, the usual case, need little of the slow pattern matching below.
         with suppress(pa.ArrowInvalid):
+            # A cast that fails does so slowly, so a few cells try it first.
+            cells.as_floats(text[:100])
             point = cells.as_floats(text)
             comma = np.where(cells.is_true(pc.match_substring(text, ".")), np.nan, point)
             could_group = cells.matches(text, r"[-+]?[1-9]\d{0,2}\.\d{3}")
             comma[could_group] = np.round(point[could_group] * 1000)
             return point, comma
-        encoded = pc.dictionary_encode(text.fill_null(""))
-        digits, which = encoded.dictionary, encoded.indices.to_numpy()
-        if not cells.matches(digits, r"-?[\d.,]*").all():
-            digits, units = _undressed(digits)
+        if cells.matches(text.drop_null(), r"-?[\d.,]*").all():
+            return _values(text, "."), _values(text, ",")
+        found, which = cells.distinct(text)
+        digits, units = _undressed(found)
+        if np.any(units != ""):
             self.units = units[which]
         return _values(digits, ".")[which], _values(digits, ",")[which]
 

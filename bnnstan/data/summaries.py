@@ -10,7 +10,7 @@ import pandas as pd
 from bnnstan.data import cells
 from bnnstan.data.numerals import Numerals
 
-_LAST_ROWS, _COLUMNS, _SAMPLE = 8, 12, 500
+_LAST_ROWS, _COLUMNS, _SAMPLE, _LONG = 8, 12, 500, 20_000
 _TOTAL = r"(?i)(.*\b)?((sub-?)?totals?|totaux|totale|sum|summe|gesamt)\b.*"
 _STATISTIC = re.compile(
     rf"{_TOTAL}|(mean|average|avg|median|s\.?[de]\.?m?|std? ?dev|std|min|max|count|n)\b.*"
@@ -19,7 +19,25 @@ _STATISTIC = re.compile(
 
 def summary_rows(table: pd.DataFrame) -> list[int]:
     """Their positions: subtotals, a block at the bottom, or a total at the top."""
-    return _Search(table).run() if len(table) > 2 else []
+    if len(table) <= 2 or (len(table) > _LONG and not _may_have_any(table)):
+        return []
+    return _Search(table).run()
+
+
+def _may_have_any(table: pd.DataFrame) -> bool:
+    """A quick look at a long table, whose totals would be huge and whose means close to a sample's."""
+    places = np.arange(len(table))
+    ends, sample = [0, *places[-_LAST_ROWS:]], places[1 : -_LAST_ROWS : len(table) // _SAMPLE]
+    search = _Search(table.iloc[[*ends, *sample]])
+    others = np.arange(len(ends), len(search.is_data))
+    for row in range(len(ends)):
+        pairs = list(search.pairs(row, others))
+        is_huge = any(abs(value) > 10 * np.abs(rest).max() for value, rest in pairs)
+        is_central = all(abs(value - rest.mean()) <= 0.3 * rest.std() for value, rest in pairs)
+        if is_huge or is_central or search.label(row, others):
+            return True
+    labels = [table[column.name] for column in search.labels[:3]] + [table.iloc[:, 0]]
+    return any(cells.matches(cells.distinct(cells.split(own)[1])[0], _TOTAL).any() for own in labels)
 
 
 def _half_step(value: float) -> float:
@@ -68,13 +86,14 @@ class _Search:
                 self.is_data[rows[start:]] = False
                 break
         rows = np.flatnonzero(self.is_data)
-        if len(rows) > 3 and self._sums(rows[0], rows[1:], self._label(rows[0], rows[1:])):
+        if len(rows) > 3 and self._sums(rows[0], rows[1:], self.label(rows[0], rows[1:])):
             self.is_data[rows[0]] = False
         return np.flatnonzero(~self.is_data).tolist()
 
     def _find_subtotals(self) -> None:
         is_named = np.zeros(len(self.is_data), bool)
-        for text in [*(cells.split(own)[1] for own in self.labels[:3]), self.numbers[0].text]:
+        worded = [own for own in self.labels if own.dtype.kind in "OU"][:3]
+        for text in [*(cells.split(own)[1] for own in worded), self.numbers[0].text]:
             is_named |= cells.matches(text, _TOTAL)
         start = 0
         for row in np.flatnonzero(is_named):
@@ -85,7 +104,7 @@ class _Search:
             elif start == 0 and is_named[:row].sum() > 20:
                 return
 
-    def _label(self, row: int, others: np.ndarray) -> str:
+    def label(self, row: int, others: np.ndarray) -> str:
         """ "named" like a summary, "odd" if the row's words or blanks are unlike the others', or else ""."""
         found, some = "", others[-_SAMPLE:]
         for column in self.labels:
@@ -105,7 +124,7 @@ class _Search:
                 return "named" if _STATISTIC.fullmatch(str(numerals.column.iloc[row])) else "odd"
         return found
 
-    def _pairs(self, row: int, others: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+    def pairs(self, row: int, others: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
         """Each of the row's numbers, with the other rows' numbers in its column."""
         for own in self.values:
             if not np.isnan(own[row]):
@@ -121,7 +140,7 @@ class _Search:
         ):
             return False
         found, chance, count = 0, 1.0, 0
-        for value, rest in self._pairs(row, others):
+        for value, rest in self.pairs(row, others):
             count += 1
             # Each term may have been rounded too.
             slack = _half_step(value) + (value % 1 != 0) * min(
@@ -137,14 +156,14 @@ class _Search:
         return found >= count / 3 and chance < (0.05 if label else 1e-3 if found == count else 1e-4)
 
     def _summarises(self, row: int, others: np.ndarray, follows_one: bool = False) -> bool:
-        label = self._label(row, others)
+        label = self.label(row, others)
         if self._sums(row, others, label):
             return True
         if label == "named" and (follows_one or self._exceeds(row, others)):
             return True
         # A row of data can be the smallest or the median in every column, but seldom under an odd label.
         wanted, chance, count = 12 if label or follows_one else 2, 1.0, 0
-        for value, rest in self._pairs(row, others):
+        for value, rest in self.pairs(row, others):
             slack = _half_step(value)
             statistics = (own for own, _ in zip(_statistics(rest), range(wanted), strict=False))
             if len(rest) < 2 or not any(abs(own - value) <= slack for own in statistics):
@@ -157,5 +176,5 @@ class _Search:
 
     def _exceeds(self, row: int, others: np.ndarray) -> bool:
         """As the total of a table that was later filtered does."""
-        beyond = [value > 2 * np.abs(rest).max() for value, rest in self._pairs(row, others)]
+        beyond = [value > 2 * np.abs(rest).max() for value, rest in self.pairs(row, others)]
         return len(beyond) > 1 and all(beyond)

@@ -41,16 +41,6 @@ _NO_DATE = np.datetime64("NaT", "us")
 _EARLIEST, _LATEST = np.datetime64("1678-01-01", "us"), np.datetime64("2262-01-01", "us")
 
 
-def _distinct(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    encoded = pc.dictionary_encode(text.fill_null(""))
-    return encoded.dictionary, encoded.indices.to_numpy()
-
-
-def _parts(text: pa.Array, pattern: str) -> dict[str, pa.Array]:
-    found = pc.extract_regex(text, pattern)
-    return {field.name: own for field, own in zip(found.type, found.flatten(), strict=True)}
-
-
 def _seconds(part: dict[str, pa.Array]) -> np.ndarray:
     hours, minutes, seconds = (
         np.nan_to_num(cells.as_floats(part[name])) for name in ("hours", "minutes", "seconds")
@@ -119,17 +109,18 @@ class Dates:
         text = cells.split(cells.as_labels(column, [*cells.GAP_WORDS, *missing]))[1]
         self.is_filled = cells.is_true(text.is_valid())
         try:
+            pc.cast(text[:100], pa.timestamp("us"))
             self._clock = pc.cast(text, pa.timestamp("us")).to_numpy(zero_copy_only=False)
         except pa.ArrowInvalid:
             self._take_apart(text)
 
     def _take_apart(self, text: pa.Array) -> None:
-        stamps, which = _distinct(text)
-        part = _parts(stamps, _STAMP)
+        stamps, which = cells.distinct(text)
+        part = cells.parts(stamps, _STAMP)
         self._since_midnight = np.round(_seconds(part) * 1e6).astype("timedelta64[us]")[which]
-        zones, which_zone = _distinct(part["zone"])
+        zones, which_zone = cells.distinct(part["zone"])
         self.offsets = np.array(list(map(_offset_minutes, zones.to_pylist())), float)[which_zone][which]
-        days, which_day = _distinct(part["day"])
+        days, which_day = cells.distinct(part["day"])
         self._which_day = which_day[which]
         self._days = list(map(_tokens, days.to_pylist()))
         self._is_dotted = not cells.matches(days, r".*\b\d\d?[-/ ]\d\d?[-/ ]\d+").any()
@@ -244,8 +235,8 @@ class Clocks:
         self.typed, text = cells.split(column)
         self.text = text = cells.without(text, [*cells.GAP_WORDS, *missing])
         self.typed[np.isin(self.typed, cells.numeric_codes(missing))] = np.nan
-        distinct, which = _distinct(text)
-        part = _parts(distinct, _CLOCK)
+        distinct, which = cells.distinct(text)
+        part = cells.parts(distinct, _CLOCK)
         has = {name: cells.is_true(pc.not_equal(own, ""))[which] for name, own in part.items()}
         self.is_filled = cells.is_true(text.is_valid())
         self.is_clock = has["minutes"] | has["half"]
