@@ -31,7 +31,7 @@ def fit(options: Namespace) -> None:
     model, _, training = read_training(options)
     _log.info("Fitting %s on %d rows and %d columns", training["y"].name, *training["X"].shape)
     model.fit(**training)
-    print(schema_text(model.schema_), model.fit_.design.target.summary, sep="\n\n")
+    print(schema_text(model.schema_), model.notes_[0], sep="\n\n")
     finish_fit(
         model,
         options,

@@ -42,6 +42,16 @@ def compile_program(spec: Spec) -> None:
     program_of(spec).compile(executable=spec.method in NEED_EXECUTABLE)
 
 
+def _outcome_note(spec: Spec, design: Design) -> str:
+    target = design.target
+    if spec.stan_file is not None and target.kind == "real" and not target.knots:
+        # Only its author knows which values such a program allows.
+        return f"The target {target.name!r} is modelled by {design.program.name}."
+    if target.is_log:
+        return f"The log of the target {target.name!r} is modelled, so predictions are positive."
+    return target.summary
+
+
 def fit_table(
     spec: Spec, table: pd.DataFrame, y: Any, sample_weight: Any = None, whole: Design | None = None
 ) -> Fit:
@@ -57,7 +67,7 @@ def fit_table(
     draws = run_method(model, spec, seed)
     for note in draws.notes:
         warnings.warn(note, stacklevel=4)
-    notes = [design.target.summary, *prepared.notes, *draws.notes]
+    notes = [_outcome_note(spec, design), *prepared.notes, *draws.notes]
     fit = assemble(spec, design, draws, seed, prepared.observed, notes)
     if spec.stan_file is not None:
         problems = parameter_problems(fit)

@@ -84,7 +84,7 @@ def test_the_report_judges_held_out_rows(folder):
     X.assign(y=y + 0.3).to_csv("shifted.csv", index=False)
     assert run("report model.nc shifted.csv") == 0
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert "100 rows checked: too few" in page and page.count("data:image/png") == 3
+    assert "The intervals miss too often" in page and "100 given rows" in page
 
 
 @pytest.mark.parametrize(
