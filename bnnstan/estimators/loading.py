@@ -13,7 +13,10 @@ from bnnstan.posterior.fit import Fit
 
 def load(path: PathLike) -> BNNRegressor | BNNClassifier:
     """The model in a file that `save` wrote. Its Stan program is compiled if the cache lacks it."""
-    return restore(*storage.read(path))
+    model = restore(*storage.read(path))
+    # Does the one-off work now, so that the first prediction is as quick as the rest.
+    _ = model.fit_.noise
+    return model
 
 
 def restore(
