@@ -28,6 +28,11 @@ class Grid:
     def filled(self) -> np.ndarray:
         return np.array([cells.is_true(own.is_valid()) for own in self.text]).T
 
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Of each row's filled cells."""
+        return self.filled.sum(axis=1)
+
     def row(self, position: int) -> list[str]:
         return [own[int(position)].as_py() or "" for own in self.text]
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from bnnstan.data import cells
-from bnnstan.data.labels import TRUTH
+from bnnstan.data.labels import TRUTH, loosely
 from bnnstan.data.names import find_column, listing
 from bnnstan.data.numerals import Numerals, is_money
 from bnnstan.data.schema import GIVEN, Overrides, Reading, as_words, checked_parts
@@ -151,9 +151,7 @@ class Guess:
         # Eight digits alone are judged below, with the other numbers.
         if numerals.is_stray.sum() > numerals.is_number.sum() / 2 and Dates(sample).is_date.mean() >= 0.5:
             return "date", "dates"
-        if (numerals.is_stray.any() or numerals.units.any()) and (
-            clocks := Clocks(sample)
-        ).is_clock.mean() >= 0.5:
+        if numerals.is_text.any() and (clocks := Clocks(sample)).is_likely:
             is_time = clocks.is_time_of_day and Clocks(self.column).is_time_of_day
             return ("time", "times of day") if is_time else ("duration", "durations")
         if not self._holds_numbers():
@@ -170,6 +168,8 @@ class Guess:
         values = np.unique(numerals.values(".")[is_number])
         has_fractions, is_varied = np.any(values != np.round(values)), len(values) > 10
         if not all(unit == "%" or is_money(unit) for unit in units):
+            if set(units) <= {"st", "nd", "rd", "th"}:
+                return False
             if len(units) == 1 and not is_stray.any() and (is_varied or has_fractions or len(units[0]) > 1):
                 return True
             # Codes such as 12B and 2nd look like numbers with units.
@@ -253,20 +253,19 @@ class Guess:
             )
         if not unclear.any():
             return self.mark, False
+        unmarked = np.abs(numerals.with_point[numerals.is_text & numerals.is_number & ~unclear])
+        # Beside 980, the cell 1,200 is a little larger, and not 800 times smaller.
+        has_hundreds = bool(len(unmarked) and 100 <= unmarked.max() < 1000)
+        if has_comma and not has_point and has_hundreds and self.mark != "," and separator != ";":
+            return ".", True
         if has_comma:
             if has_point or self.mark is None or (self.mark == "." and separator == ";"):
                 numerals.refuse_unclear(unclear)
             return self.mark, self.mark == "."
         if self.mark == "." or (self.mark is None and separator != ";"):
             return ".", False
-        return self._points_among_commas()
-
-    def _points_among_commas(self) -> tuple[str, bool]:
-        """For cells such as 7.125, in a file that may group thousands with points."""
-        numerals = self.numerals
-        unclear = numerals.is_unclear
-        unmarked = np.abs(numerals.with_point[numerals.is_text & numerals.is_number & ~unclear])
-        if self.mark == "," and len(unmarked) and 100 <= unmarked.max() < 1000:
+        # What is left are cells such as 7.125, in a file that may group thousands with points.
+        if self.mark == "," and has_hundreds:
             return ",", True
         # An input on a thousandth of its scale gives the same predictions. A target does not.
         if np.any(unmarked != 0) or not self.is_input:
@@ -321,7 +320,7 @@ class Guess:
         return reading, reading.convert(labels) if reading.kind == "boolean" else labels
 
     def _note_near_twins(self, levels: list[str]) -> None:
-        keys = pd.Series(levels, dtype=object).str.normalize("NFKC").str.casefold().str.rstrip(".")
+        keys = pd.Series(map(loosely, levels), dtype=object)
         if (twins := keys.duplicated(keep=False)).any():
             pair = [level for level, key in zip(levels, keys, strict=True) if key == keys[twins.idxmax()]]
             self.notes.append(f"Column {self.name!r} has the levels {listing(pair)}, which were kept apart.")

@@ -1,6 +1,7 @@
 """Finding a label among a category's levels, however a later file or data frame spells it."""
 
 import re
+import unicodedata
 from collections import defaultdict
 
 from bnnstan.data.cells import GAP_WORDS
@@ -13,10 +14,15 @@ _NUMERAL = re.compile(r"(-?)0*(\d+)(?:[.,](\d*?)0*)?")
 _PADDED = re.compile(r"0\d")
 
 
+def loosely(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
 def _key(label: str) -> str:
     if found := _NUMERAL.fullmatch(label):
         return f"{found[1]}{found[2]}.{found[3] or ''}".rstrip(".")
-    return TRUTH.get(label.casefold(), label.casefold())
+    key = loosely(label)
+    return TRUTH.get(key, key)
 
 
 def positions(labels: list[str], levels: list[str]) -> list[int]:

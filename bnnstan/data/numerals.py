@@ -38,6 +38,8 @@ def _undressed(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """Each cell's signed digits, and its unit or ""."""
     for odd, plain in (("−", "-"), ("\u00a0", " "), ("\u202f", " "), ("\u2009", " ")):
         text = pc.replace_substring(text, odd, plain)
+    # The accounting format shows zero as a dash.
+    text = pc.replace_substring_regex(text, r"^(?:(\p{Sc}) *-|- *(\p{Sc}))$", r"\1\20")
     part = cells.parts(text, _DRESSED)
     has = {name: cells.is_true(pc.not_equal(own, "")) for name, own in part.items()}
     is_bracketed = has["open"] | has["inner"]
@@ -94,7 +96,10 @@ class Numerals:
         digits, units = _undressed(found)
         if np.any(units != ""):
             self.units = units[which]
-        return _values(digits, ".")[which], _values(digits, ",")[which]
+        point, comma = _values(digits, "."), _values(digits, ",")
+        # No one writes these currencies with a decimal comma and three places.
+        comma[cells.matches(found, r"[-(]?[$£¥₹] ?\(?\d+,\d{3}\)?") & ~np.isnan(point)] = np.nan
+        return point[which], comma[which]
 
     @property
     def is_number(self) -> np.ndarray:

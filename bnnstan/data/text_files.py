@@ -77,6 +77,9 @@ def read_text(path: Path, name: str) -> Grid:
 
     head = list(itertools.islice(lines(), _HEAD_LINES))
     separator = _separator(head, allows_spaces=".csv" not in name.lower())
+    if separator != " " and b'" ' in content:
+        # The strict reader allows no padding after a closing quote.
+        content = re.sub(rf'" +(?={re.escape(separator)}|[\r\n]|$)'.encode(), b'"', content)
     try:
         return _split(lines(), separator, csv.QUOTE_MINIMAL, name)
     except _StrayQuoteError:
@@ -95,6 +98,7 @@ def _separator(head: list[str], allows_spaces: bool) -> str:
     if head and (declared := re.fullmatch(r'"?sep=([^"\n])"?\s*', head[0])):
         return declared[1]
     unquoted = [line for line in re.sub(r'"[^"\n]*"', "x", "".join(head)).split("\n") if line.strip()]
+    unquoted = [line for line in unquoted if not line.startswith("# ")] or unquoted
 
     def regularity(separator: str) -> int:
         counts = Counter(line.count(separator) for line in unquoted if separator in line)

@@ -28,13 +28,17 @@ _LAYOUTS = {
 _ZONE_HOURS = {"Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7}
 _HALF = r" ?(?P<half>[aApP]\.?[mM]\.?)?"
 _STAMP = (
-    r"^(?P<day>.+?)(?:[T ,]+(?P<hours>[01]?\d|2[0-4]):(?P<minutes>[0-5]\d)"
+    r"^(?P<day>.+?)(?:[T ,:]+(?P<hours>[01]?\d|2[0-4]):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     rf"{_HALF} ?(?P<zone>{'|'.join(_ZONE_HOURS)}|(?:UTC|GMT)?[-+]\d\d?(?::?\d\d)?)?)?$"
 )
 _CLOCK = (
     r"^(?P<minus>-)?(?:(?P<days>\d+) days?,? )?(?P<hours>\d+)"
     rf"(?::(?P<minutes>[0-5]\d(?:\.\d+)?)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?)?{_HALF}$"
+)
+_WORDED = (
+    r"^(?:(?P<days>\d+) ?d(?:ays?)? ?)?(?:(?P<hours>\d+) ?h(?:ours?|rs?)? ?)?"
+    r"(?:(?P<minutes>\d+) ?m(?:ins?|inutes?)? ?)?(?:(?P<seconds>\d+(?:\.\d+)?) ?s(?:ecs?|econds?)?)?$"
 )
 _NO_DATE = np.datetime64("NaT", "us")
 # All that every supported pandas can hold. Dates beyond, such as 9999-12-31, stand for "none".
@@ -190,7 +194,8 @@ class Dates:
         if order is None and self._days:
             month_first = self._read("mdy", first_year or 1969)
             if not self._is_dotted:
-                self._refuse_order(_differ(clock, month_first), "day first or month first", "dmy")
+                likelier = "mdy" if np.isnat(month_first).sum() < np.isnat(clock).sum() else "dmy"
+                self._refuse_order(_differ(clock, month_first), "day first or month first", likelier)
             clock = np.where(np.isnat(clock), month_first, clock)
         if (stray := self.is_filled & np.isnat(clock)).any():
             advice = f"Correct the cell, or use {cells.setting(self.column, 'kind', 'category')}."
@@ -245,12 +250,29 @@ class Clocks:
         seconds = (_seconds(part) + 86400 * np.nan_to_num(cells.as_floats(part["days"])))[which]
         self.seconds = np.where(self.is_clock, np.where(has["minus"], -seconds, seconds), np.nan)
         self._has_half = has["half"].any()
+        self._is_worded = np.zeros(len(column), bool)
+        if not self.is_clock[self.is_filled].all():
+            self._read_words(distinct, which)
+
+    def _read_words(self, distinct: pa.Array, which: np.ndarray) -> None:
+        """Durations such as 1h 30m."""
+        amounts = np.array(list(map(cells.as_floats, cells.parts(distinct, _WORDED).values())))
+        self._is_worded = ~np.isnan(amounts).all(axis=0)[which]
+        worded = (np.array([86400, 3600, 60, 1]) @ np.nan_to_num(amounts))[which]
+        self.seconds = np.where(self._is_worded, worded, self.seconds)
+        self.is_clock |= self._is_worded
+
+    @property
+    def is_likely(self) -> bool:
+        """Whether most cells are times or durations. A column of cells such as 5 m may hold lengths."""
+        is_telling = self.is_clock & (~self._is_worded | cells.matches(self.text, r".*\d\D+ ?\d+ ?[hms].*"))
+        return bool(self.is_clock.mean() >= 0.5 and is_telling.any())
 
     @property
     def is_time_of_day(self) -> bool:
         """A stopwatch writes 0:07:01 or 26:15:00, and a clock 00:07 or 9:30 pm."""
         if (
-            np.any((self.seconds < 0) | (self.seconds > 86400))
+            np.any((self.seconds < 0) | (self.seconds > 86400) | self._is_worded)
             or cells.matches(self.text, r"\d+:\d\d\..*").any()
         ):
             return False
@@ -270,7 +292,7 @@ class Clocks:
         column, seconds = self.column, self.seconds
         stray = self.is_filled & ~self.is_clock
         if kind == "time":
-            stray |= (seconds < 0) | (seconds > 86400)
+            stray |= (seconds < 0) | (seconds > 86400) | self._is_worded
         if stray.any():
             advice = f"Correct the cell, or use {cells.setting(column, 'kind', 'category')}."
             cells.refuse_cell(column, stray, f"is not a {kind} like the others. {advice}")
