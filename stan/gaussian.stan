@@ -33,6 +33,7 @@ generated quantities {
 
   if (want_location || want_log_lik || want_y_rep) {
     #include include/forward.stan
+    #include include/extrapolate.stan
     if (want_location) {
       location = mu;
       scale = rep_vector(sigma, N);

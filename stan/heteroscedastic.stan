@@ -19,6 +19,7 @@ parameters {
   #include include/weights.stan
   real<lower=0> sigma;         // typical noise sd
   real<lower=0> noise_spread;  // how far the noise varies with the inputs; near 0 it is constant
+  // @late noise_spread=-3
 }
 model {
   #include include/priors.stan
@@ -37,6 +38,7 @@ generated quantities {
 
   if (want_location || want_log_lik || want_y_rep) {
     #include include/forward.stan
+    #include include/extrapolate.stan
     vector[N] row_sigma = noise_head(f[:, 2], sigma, noise_spread, noise_floor);
     if (want_location) {
       location = mu;

@@ -15,6 +15,7 @@ parameters {
   #include include/weights.stan
   real<lower=noise_floor> sigma;              // noise scale
   array[nu_fixed == 0] real<lower=2> nu;      // degrees of freedom; above 2 the variance is finite
+  // @late nu=3.5
 }
 model {
   #include include/priors.stan
@@ -35,6 +36,7 @@ generated quantities {
 
   if (want_location || want_log_lik || want_y_rep) {
     #include include/forward.stan
+    #include include/extrapolate.stan
     if (want_location) {
       location = mu;
       scale = rep_vector(sigma, N);

@@ -10,10 +10,26 @@ vector<lower=0>[N] case_weight;       // multiplies each row's log likelihood
 
 int<lower=0> L;                       // hidden layers
 array[L] int<lower=1> width;          // units in each
-int<lower=0, upper=1> learn_scales;   // 0: isotropic prior; 1: a scale for each input and layer
+int<lower=0, upper=1> learn_scales;   // 0: the plain network with an isotropic prior; 1: the learned prior
 real<lower=0> prior_scale;            // prior sd of weights and biases
 real<lower=0> noise_floor;            // smallest noise scale
 real<lower=0> noise_prior_scale;      // prior scale of the noise
+
+int<lower=0> Q;                                // table columns behind X
+array[D] int<lower=1, upper=Q> column_of;      // each input's column; a category's indicators share one
+int<lower=0> R;                                // inputs that are amounts, and get a curve
+array[R] int<lower=1, upper=D> amount;         // their places in X
+array[R] int<lower=1> harmonics;               // cosines in each curve
+int<lower=2> rank_points;
+matrix[rank_points, R] rank_point;             // each amount's values at evenly spaced ranks
+matrix[N, R] X_beyond;                         // how far each value lies outside those, in sds
+
+int<lower=0> S;                                // grouping columns, with a pooled effect for each level
+array[S] int<lower=1> level_count;
+array[N, S] int level;                         // from 1; a level that training did not see is negative
+int<lower=0> U;                                // linear terms whose slope varies by group
+array[U] int<lower=1, upper=S> slope_group;
+matrix[N, U] X_varying;                        // those terms' inputs
 
 real<lower=0> likelihood_weight;      // 0 gives the prior
 real<lower=0> prior_weight;           // 0 gives maximum likelihood
