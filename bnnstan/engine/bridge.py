@@ -16,15 +16,15 @@ Shapes = dict[str, tuple[int, ...]]
 
 _POINTER, _INT = ctypes.c_void_p, ctypes.c_int
 _REJECTED = 1
-# bridge_gradient, with addresses as whole numbers: instances, count, jacobian, threads, position, output.
-RawGradient = ctypes.CFUNCTYPE(_INT, ctypes.c_size_t, _INT, _INT, _INT, ctypes.c_size_t, ctypes.c_size_t)
+# bridge_gradient, with addresses as whole numbers: instances, count, threads, position, output.
+RawGradient = ctypes.CFUNCTYPE(_INT, ctypes.c_size_t, _INT, _INT, ctypes.c_size_t, ctypes.c_size_t)
 _SIGNATURES: dict[str, tuple[Any, list[Any]]] = {
     "text": (ctypes.c_char_p, []),
     "create": (_INT, [_INT, *[_POINTER] * 6]),
     "destroy": (None, [_POINTER]),
     "coordinates": (ctypes.c_char_p, [_POINTER]),
     "variables": (ctypes.c_char_p, [_POINTER, _INT]),
-    "gradient": (_INT, [_POINTER, _INT, _INT, _INT, _POINTER, _POINTER]),
+    "gradient": (_INT, [_POINTER, _INT, _INT, _POINTER, _POINTER]),
     "write": (_INT, [_POINTER, _POINTER, _POINTER, _INT, _INT, _INT, _INT, _POINTER]),
     "unconstrain": (_INT, [_POINTER, _POINTER, _INT, _INT, _POINTER]),
 }
@@ -133,16 +133,14 @@ def _spans(shapes: Shapes) -> dict[str, range]:
 class MeanGradient:
     """The mean log density and gradient of some instances. It has buffers, so one thread uses it."""
 
-    def __init__(
-        self, instances: Sequence[Instance], dimension: int, jacobian: bool = True, threads: int = 1
-    ) -> None:
+    def __init__(self, instances: Sequence[Instance], dimension: int, threads: int = 1) -> None:
         self._instances = instances
         self._library = instances[0].library
         self._handles = _c_array(_POINTER, [instance.handle for instance in instances])
         self._position, self._out = np.empty(dimension), np.empty(dimension + 1)
         self.rejection = ""
         self.count, self.threads = len(instances), threads
-        self._arguments = (jacobian, threads, self._position.ctypes.data, self._out.ctypes.data)
+        self._arguments = (threads, self._position.ctypes.data, self._out.ctypes.data)
 
     @property
     def raw(self) -> tuple[Any, int]:

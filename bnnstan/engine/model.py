@@ -102,9 +102,9 @@ class Model:
         """Smaller blocks, for steps that each see one."""
         return [self.program.bind(data) for data in self.block_data(self.batch_count)]
 
-    def gradient(self, threads: int = 1, jacobian: bool = True) -> MeanGradient:
+    def gradient(self, threads: int = 1) -> MeanGradient:
         """A function from a position to its log density and gradient, for one caller at a time."""
-        return MeanGradient(self.blocks, self.dimension, jacobian, threads)
+        return MeanGradient(self.blocks, self.dimension, threads)
 
     def batch_gradient(self) -> MeanGradient:
         return MeanGradient(self.batches, self.dimension)

@@ -16,6 +16,7 @@ from bnnstan.methods.optimiser import step_count
 _STEPS = 7000
 # The masks' noise shortens Adam's steps, so they start longer.
 _RATE_SHARE = 1.2
+_FED_BY_INPUTS = ("W_in", "W_direct", "W_level")
 
 
 class Masks:
@@ -26,7 +27,7 @@ class Masks:
         # Constraining the coordinates' own numbers shows where each one lands.
         for name, values in model.constrain(np.arange(model.dimension)[None] / model.dimension).items():
             # A table's columns are too few and too unlike to drop.
-            if name.startswith("W_") and name != "W_in" and values.ndim > 2:
+            if name.startswith("W_") and name not in _FED_BY_INPUTS and values.ndim > 2:
                 rows = np.rint(values * model.dimension).astype(int).reshape(-1, values.shape[-1])
                 if not np.array_equal(np.sort(rows, axis=None), np.flatnonzero(model.coordinates == name)):
                     raise StanError(f"dropout needs unconstrained weights, but {name} has bounds or a scale.")

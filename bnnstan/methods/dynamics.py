@@ -85,7 +85,7 @@ def leapfrog(
         for i in range(dimension):
             trial[i] = position[i] + size / 2 * (heading[i] + velocity[i]) * scale[i]
         first = handles + _HANDLE_BYTES * order[step]
-        status = gradient(first, count, 1, threads, trial.ctypes.data, trial_slope.ctypes.data)
+        status = gradient(first, count, threads, trial.ctypes.data, trial_slope.ctypes.data)
         if status > 1:
             return status, levels
         errors[step] = math.inf

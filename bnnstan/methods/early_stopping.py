@@ -126,6 +126,6 @@ def train_network(
     if model.constants.get("learn_scales"):
         start[is_weight(model)] *= _GENTLE_START
     for frees_noise, share in ((False, 0.7), (True, 0.3)):
-        rule, own = Adam(rate_share * learning_rates(model, frees_noise)), math.ceil(share * steps)
+        rule, own = Adam(rate_share * learning_rates(model, start, frees_noise)), math.ceil(share * steps)
         referee.watch(climb(objective, start, rule, own, advance), own, sampler)
         start = referee.best

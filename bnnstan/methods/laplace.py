@@ -14,7 +14,7 @@ def with_laplace_beta(
 
     The last layer is integrated out, and moves with beta, since it can imitate the linear columns in part.
     """
-    part = np.flatnonzero(np.isin(model.coordinates, ["beta", "W_out", "b_out"]))
+    part = np.flatnonzero(np.isin(model.coordinates, ["beta", "W_out", "W_direct", "b_out"]))
     is_beta = model.coordinates[part] == "beta"
     if not is_beta.any():
         return positions

@@ -50,7 +50,7 @@ def _curve_points(
         level, slope = gradient(blend @ points)
         return level, np.outer(blend, slope)
 
-    rule = Adam(np.tile(learning_rates(model, frees_noise=False), (rank + 1, 1)))
+    rule = Adam(np.tile(learning_rates(model, start, frees_noise=False), (rank + 1, 1)))
     return end_of(climb(along_curve, np.tile(start, (rank + 1, 1)), rule, steps, advance))
 
 

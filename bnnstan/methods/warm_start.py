@@ -4,27 +4,36 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.optimize import minimize
 
+from bnnstan.engine.bridge import MeanGradient
 from bnnstan.engine.model import Gradient, Model
 from bnnstan.errors import StanError
 from bnnstan.execution.threads import Advance
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import Adam, climb, end_of
-from bnnstan.model.roles import PLAIN_NOISE, is_prior_scale, is_weight, natural_units, shapes_noise
+from bnnstan.model.roles import (
+    declared_starts,
+    is_hyperparameter,
+    is_prior_scale,
+    is_weight,
+    natural_units,
+    shapes_noise,
+)
 
 _LEARNING_RATE = 0.04
 _ATTEMPTS = 20
 _MORE_STARTS = 60
+_SOME_BATCHES = 16
 
 
 def random_position(model: Model, rng: np.random.Generator) -> np.ndarray:
     """A random network with a small output, where the density and its gradient are finite."""
     spread = natural_units(model) * np.where(is_weight(model), 1, 0.4)
-    spread[np.isin(model.coordinates, ["W_out", "b_out"])] *= 0.2
-    gradient = model.gradient()
+    spread[np.isin(model.coordinates, ["W_out", "b_out", "W_direct", "b_level", "b_slope"])] *= 0.15
+    gradient = MeanGradient(model.batches[:_SOME_BATCHES], model.dimension)
+    declared = declared_starts(model)
     for _ in range(_ATTEMPTS):
-        position = spread * rng.standard_normal(model.dimension)
+        position = np.where(np.isnan(declared), spread * rng.standard_normal(model.dimension), declared)
         log_density, slope = gradient(position)
         if math.isfinite(log_density + slope.sum()):
             return position
@@ -46,6 +55,8 @@ def _optimise_part(objective: Gradient, start: np.ndarray, free: np.ndarray, adv
         return (-level, -slope[free]) if math.isfinite(level + slope.sum()) else (1e30, 0 * values)
 
     if free.any():
+        from scipy.optimize import minimize
+
         position[free] = minimize(loss, start[free], jac=True, method="L-BFGS-B", options={"maxfun": 300}).x
     return position
 
@@ -62,19 +73,19 @@ def ranked_optima(
 def untrained(model: Model, rng: np.random.Generator, advance: Advance) -> np.ndarray:
     """A random network with plain noise. The other parameters are optimised, since Adam's steps are small."""
     start = random_position(model, rng)
-    for name, value in PLAIN_NOISE.items():
-        start[model.coordinates == name] = value
-    gradient, some_blocks = model.gradient(), range(min(model.block_count, 4))
-    others = ~(is_weight(model) | shapes_noise(model) | is_prior_scale(model))
+    others = ~is_weight(model) & np.isnan(declared_starts(model)) & ~is_hyperparameter(model, start)
     starts = [start]
     # A network's many optima are about equally good. A small program's need not be.
     if not is_weight(model).any():
         starts += list(start + others * rng.standard_normal((_MORE_STARTS, model.dimension)))
-    return ranked_optima(lambda position: gradient(position, some_blocks), starts, others, advance)[0][0]
+    return ranked_optima(
+        MeanGradient(model.batches[:_SOME_BATCHES], model.dimension), starts, others, advance
+    )[0][0]
 
 
-def learning_rates(model: Model, frees_noise: bool) -> np.ndarray:
+def learning_rates(model: Model, start: np.ndarray, frees_noise: bool) -> np.ndarray:
     held = is_prior_scale(model) | (shapes_noise(model) & (not frees_noise))
+    held |= is_hyperparameter(model, start)
     return _LEARNING_RATE * natural_units(model) * ~held
 
 
@@ -82,7 +93,7 @@ def train(
     model: Model, start: np.ndarray, steps: int, rng: np.random.Generator, advance: Advance, frees_noise: bool
 ) -> np.ndarray:
     """Each step sees one block of rows."""
-    rule = Adam(learning_rates(model, frees_noise))
+    rule = Adam(learning_rates(model, start, frees_noise))
     return end_of(climb(plain_estimate(model, rng), start, rule, steps, advance))
 
 

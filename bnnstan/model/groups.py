@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from bnnstan.data.encoder import Encoder
 from bnnstan.data.inputs import Observations
@@ -52,7 +52,7 @@ def _behaves_like_code(values: np.ndarray, residuals: np.ndarray) -> bool:
 
 def _residuals(features: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Of a ridge regression of the target's ranks, so that the other columns do not hide a code's effect."""
-    ranks = rankdata(y) / len(y) - 0.5
+    ranks = pd.Series(y).rank(pct=True).to_numpy() - 0.5
     features = features - features.mean(axis=0)
     ridge = (1 + features.shape[1]) * np.eye(features.shape[1])
     return ranks - features @ np.linalg.solve(features.T @ features + ridge, features.T @ ranks)

@@ -1,7 +1,6 @@
 """Where the default program's link may bend: its knots, each with the share of the rows at or below it."""
 
 import numpy as np
-from scipy.special import ndtri
 
 Knots = tuple[np.ndarray, np.ndarray]
 
@@ -17,6 +16,8 @@ def _shares(y: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 def _spread_over(y: np.ndarray) -> np.ndarray:
     """Close together where rows are many, yet with no long gap in a tail. None is a row's own value."""
+    from scipy.special import ndtri
+
     values, counts = np.unique(y, return_counts=True)
     if len(values) == 1:
         return values[0] + np.array([-0.1, 0.1]) * (abs(values[0]) or 1)

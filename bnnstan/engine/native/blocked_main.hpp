@@ -29,7 +29,7 @@ struct Blocked final : stan::model::model_base_crtp<Blocked> {
 
   template <bool, bool Jacobian, typename Scalar>
   Scalar log_prob(Eigen::Matrix<Scalar, -1, 1>& x, std::ostream* = nullptr) const {
-    return mean_log_density<Jacobian, Scalar>(blocks, stan::math::add(origin, stan::math::elt_multiply(unit, x)));
+    return mean_log_density<Scalar>(blocks, stan::math::add(origin, stan::math::elt_multiply(unit, x)));
   }
   template <bool, bool Jacobian, typename Scalar>
   Scalar log_prob(std::vector<Scalar>& values, std::vector<int>&, std::ostream* = nullptr) const {

@@ -11,7 +11,6 @@ namespace bridge {
 
 using Model = stan::model::model_base;
 
-template <bool Jacobian>
 struct BlockSum {
   template <typename Position>
   auto operator()(const std::vector<size_t>& addresses, size_t, size_t, std::ostream*,
@@ -19,16 +18,16 @@ struct BlockSum {
     Eigen::Matrix<stan::scalar_type_t<Position>, -1, 1> point = position;
     stan::scalar_type_t<Position> sum = 0;
     for (size_t address : addresses)
-      sum += reinterpret_cast<const Model*>(address)->template log_prob<false, Jacobian>(point, nullptr);
+      sum += reinterpret_cast<const Model*>(address)->template log_prob<false, true>(point, nullptr);
     return sum;
   }
 };
 
 // The static form adds in a fixed order, so the number of threads does not change the result.
-template <bool Jacobian, typename Scalar>
+template <typename Scalar>
 Scalar mean_log_density(const std::vector<size_t>& addresses, const Eigen::Matrix<Scalar, -1, 1>& position) {
-  if (addresses.size() == 1) return BlockSum<Jacobian>()(addresses, 0, 0, nullptr, position);
-  return stan::math::reduce_sum_static<BlockSum<Jacobian>>(addresses, 1, nullptr, position) / addresses.size();
+  if (addresses.size() == 1) return BlockSum()(addresses, 0, 0, nullptr, position);
+  return stan::math::reduce_sum_static<BlockSum>(addresses, 1, nullptr, position) / addresses.size();
 }
 
 }  // namespace bridge

@@ -93,7 +93,7 @@ BRIDGE const char* bridge_variables(const Model* model, int generated) {
 }
 
 // Writes the gradient, then the log density, each averaged over `count` models.
-BRIDGE int bridge_gradient(const size_t* models, int count, int jacobian, int threads,
+BRIDGE int bridge_gradient(const size_t* models, int count, int threads,
                            const double* position, double* out) {
   thread_local stan::math::ChainableStack tape;
   thread_local std::map<int, tbb::task_arena> arenas;
@@ -110,7 +110,7 @@ BRIDGE int bridge_gradient(const size_t* models, int count, int jacobian, int th
         const_cast<double&>(leaves[i].val_) = position[i];
         x[i] = &leaves[i];
       }
-      auto density = jacobian ? mean_log_density<true>(blocks, x) : mean_log_density<false>(blocks, x);
+      auto density = mean_log_density(blocks, x);
       stan::math::grad(density.vi_);
       for (int i = 0; i < size; ++i) out[i] = leaves[i].adj_;
       out[size] = density.val();

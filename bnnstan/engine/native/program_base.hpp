@@ -1,5 +1,5 @@
 // Included last before stanc's output, to replace the base class of the program. Stan's own compiles sixteen
-// forms of the log density; this one compiles the two that blocks.hpp needs. It holds no model logic.
+// forms of the log density; this one compiles the one that blocks.hpp needs. It holds no model logic.
 #pragma once
 #include "blocks.hpp"
 
@@ -18,16 +18,8 @@ class program_base : public model_base {
  public:
   using model_base::model_base;
 
-  math::var log_prob(Variables& x, std::ostream* out) const override {
-    return program().template log_prob<false, false>(x, out);
-  }
   math::var log_prob_jacobian(Variables& x, std::ostream* out) const override {
     return program().template log_prob<false, true>(x, out);
-  }
-  double log_prob(Vector& x, std::ostream* out) const override {
-    math::nested_rev_autodiff tape;
-    Variables point = x;
-    return log_prob(point, out).val();
   }
   double log_prob_jacobian(Vector& x, std::ostream* out) const override {
     math::nested_rev_autodiff tape;
@@ -47,6 +39,8 @@ class program_base : public model_base {
   UNUSED_FORMS(log_prob_propto)
   UNUSED_FORMS(log_prob_propto_jacobian)
 #undef UNUSED_FORMS
+  double log_prob(Vector&, std::ostream*) const override { unused(); }
+  math::var log_prob(Variables&, std::ostream*) const override { unused(); }
   double log_prob_propto(Vector&, std::ostream*) const override { unused(); }
   math::var log_prob_propto(Variables&, std::ostream*) const override { unused(); }
   double log_prob_propto_jacobian(Vector&, std::ostream*) const override { unused(); }
