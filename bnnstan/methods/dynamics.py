@@ -55,6 +55,7 @@ def leapfrog(
     count: int,
     threads: int,
     order: np.ndarray,
+    age: int,
     position: np.ndarray,
     velocity: np.ndarray,
     slope: np.ndarray,
@@ -78,7 +79,7 @@ def leapfrog(
     for step in range(len(order)):
         gained = kick(velocity, slope, scale, size / 2)
         _copy(velocity, heading)
-        if step % _REFRESH_EVERY == 0:
+        if (age + step) % _REFRESH_EVERY == 0:
             # Noise added in mid-flight, as in BAOAB (Leimkuhler and Matthews 2013), cancels most of
             # the widening that long steps cause. Added between steps, it does not.
             _scatter(velocity, noise, rng)

@@ -1,29 +1,30 @@
-"""An ensemble of warm-started, preconditioned microcanonical Langevin chains, after Sommer et al. (2025)."""
+"""An ensemble of preconditioned microcanonical Langevin chains, after Sommer et al. (2025).
 
-import logging
+Each chain goes on until its predictions have stopped changing, or its steps run out.
+"""
+
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bnnstan.engine.model import Model, count
+from bnnstan.engine.bridge import Instance
+from bnnstan.engine.model import Model, count, take
 from bnnstan.errors import InputError, StanError
 from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
-from bnnstan.methods.microcanonical import Particle, sample
-from bnnstan.methods.minibatch import AnchoredEstimate
-from bnnstan.methods.settling import largest_error, memory, settle, share_of_steps
-from bnnstan.methods.vi import variational_start
-from bnnstan.methods.warm_start import train, warm_start
-from bnnstan.model.roles import shapes_noise
+from bnnstan.methods.microcanonical import Landscape
+from bnnstan.methods.settling import settled_walker, takes_batches, usual_steps
+from bnnstan.methods.walker import Record, Walker, as_chain
 
-_START_STEPS, _WARMUP_STEPS, _SAMPLING_STEPS = 1000, 2500, 3000
-_TOTAL_DRAWS = 400
-_FEW_CHAINS_ROWS, _MINIBATCH_ROWS = 4000, 20_000
-_FEWEST_BLOCKS = 10
-_MINIBATCH_START, _MINIBATCH_STEP, _MINIBATCH_MEMORY = 25_000, 2.0, 100
-
-_log = logging.getLogger(__name__)
+_CHAINS, _TOTAL_DRAWS = 4, 200
+# A chain takes at least this share of its steps. Each further round makes it this much longer.
+_LEAST_SHARE, _GROWTH = 0.35, 1.3
+_WARMUP_SHARE = 0.4
+# The mean squared change in a row's log density. It is about that of the row's mean, in noise sds.
+_STEADY = 0.015
+_PROBE_ROWS = 200
+LOG = []
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,55 @@ class Options(Settings):
 
 @dataclass(frozen=True)
 class _Plan:
-    """The steps of one chain."""
-
-    start: int
     warmup: int
     draws: int
     thinning: int
+    most_steps: int
+    has_fixed_warmup: bool
 
-    @property
-    def steps(self) -> int:
-        return self.start + self.warmup + self.draws * self.thinning
+
+def _make_plan(model: Model, settings: Options, chains: int) -> _Plan:
+    most = settings.scaled(usual_steps(model), least=200)
+    warmup = settings.warmup or math.ceil(_WARMUP_SHARE * _LEAST_SHARE * most)
+    draws = settings.draws or max(20, _TOTAL_DRAWS // chains)
+    sampling = (1 - _WARMUP_SHARE) * _LEAST_SHARE * most
+    thinning = math.ceil(sampling / draws)
+    return _Plan(
+        warmup,
+        draws,
+        thinning,
+        warmup + math.ceil((1 - _WARMUP_SHARE * _LEAST_SHARE) * most),
+        settings.warmup is not None,
+    )
+
+
+def _change(probe: Instance, records: list[Record]) -> float:
+    """How far the predictions of the earlier and the later draws differ."""
+    chosen = np.array(
+        [records[each][0] for each in np.linspace(0, len(records) - 1, min(60, len(records))).astype(int)]
+    )
+    earlier, later = (
+        np.logaddexp.reduce(half, axis=0) - math.log(len(half))
+        for half in np.array_split(probe.write(chosen, ["log_lik"])["log_lik"], 2)
+    )
+    return float(np.mean(np.minimum((later - earlier) ** 2, 1)))
+
+
+def _sample(model: Model, walker: Walker, plan: _Plan, steady: float) -> list[Record]:
+    some = take(model.rows, slice(None, None, math.ceil(max(1, count(model.rows)) / _PROBE_ROWS)))
+    probe = model.bind(some, want_log_lik=1)
+    records = [walker.walk(plan.thinning) for _ in range(plan.draws)]
+    while (left := plan.most_steps - walker.particle.steps) >= plan.thinning:
+        if count(some) and len(records) > 1:
+            LOG.append((walker.particle.steps, round(_change(probe, records), 3)))
+        if count(some) and len(records) > 1 and _change(probe, records) < steady:
+            break
+        more = math.ceil(min(left, (_GROWTH - 1) * walker.particle.steps) / plan.thinning)
+        records += [walker.walk(plan.thinning) for _ in range(more)]
+        # The warm-up keeps its share of a longer chain.
+        dropped = 0 if plan.has_fixed_warmup else int(_WARMUP_SHARE * more)
+        records = records[dropped:]
+    return records
 
 
 def find_stuck(chains: list[Chain], rows: int, thinning: int) -> dict[int, str]:
@@ -60,84 +100,33 @@ def find_stuck(chains: list[Chain], rows: int, thinning: int) -> dict[int, str]:
     return stuck
 
 
-def _start(
-    model: Model,
-    settings: Options,
-    steps: int,
-    is_minibatch: bool,
-    rng: np.random.Generator,
-    advance: Advance,
-) -> np.ndarray:
-    if settings.start == "vi":
-        advance(steps)
-        return variational_start(model, settings, rng, advance)[0]
-    if not is_minibatch:
-        return warm_start(model, steps, rng, advance)
-    # A minibatch chain stays near its start, so the optimiser must learn the noise too.
-    first = steps // 2
-    return train(model, warm_start(model, first, rng, advance), steps - first, rng, advance, frees_noise=True)
-
-
-def _exact_chain(
-    model: Model, start: np.ndarray, plan: _Plan, threads: int, rng: np.random.Generator, advance: Advance
-) -> Chain:
-    particle, size = settle(model.gradient(threads), start, shapes_noise(model), plan.warmup, rng, advance)
-    return sample(particle, size, largest_error(model.dimension), plan.draws, plan.thinning, advance)
-
-
-def _minibatch_chain(
-    model: Model, start: np.ndarray, plan: _Plan, rng: np.random.Generator, advance: Advance
-) -> Chain:
-    """Noisy gradients hide the energy error, so the step is fixed. Unit speed drains the heat they add."""
-    estimate = AnchoredEstimate(model, start, rng)
-    particle = Particle(estimate, start, min(_MINIBATCH_MEMORY, memory(model.dimension)), rng)
-    size = min(_MINIBATCH_STEP, 0.2 * math.sqrt(model.dimension))
-    for step in range(plan.warmup):
-        advance(1)
-        if step % model.block_count == 0:
-            particle.rescale(1 / np.sqrt(estimate.precision() + 1))
-        particle.step(size, math.inf)
-    chain = sample(particle, size, math.inf, plan.draws, plan.thinning, advance)
-    del chain.stats["energy_error"]
-    return chain
-
-
-def _make_plan(model: Model, settings: Options, chains: int, is_minibatch: bool) -> _Plan:
-    blocks = model.block_count
-    if is_minibatch:
-        start = _MINIBATCH_START * math.sqrt(max(1, blocks / 80))
-        warmup, sampling = max(1000.0, blocks), max(2000.0, 4 * blocks)
-    else:
-        share = share_of_steps(model)
-        start, warmup, sampling = _START_STEPS * blocks, _WARMUP_STEPS * share, _SAMPLING_STEPS * share
-    sampling = settings.scaled(sampling)
-    # A large table leaves little to average over, and every draw costs time in each prediction.
-    total_draws = _TOTAL_DRAWS // 2 if is_minibatch else _TOTAL_DRAWS
-    draws = settings.draws or min(sampling, max(20, total_draws // chains))
-    warmup = settings.warmup or settings.scaled(warmup, least=50)
-    return _Plan(settings.scaled(start), warmup, draws, math.ceil(sampling / draws))
-
-
 def run(model: Model, settings: Options, seed: int) -> Draws:
     if model.dimension < 2:
         raise StanError("mclmc needs at least two parameters. Use nuts for this program.")
-    is_minibatch = count(model.rows) > _MINIBATCH_ROWS if settings.minibatch is None else settings.minibatch
-    if is_minibatch and model.block_count < _FEWEST_BLOCKS:
+    is_minibatch = takes_batches(model) if settings.minibatch is None else settings.minibatch
+    if is_minibatch and model.batch_count < 2:
         raise InputError(f"{count(model.rows):,} rows are too few for minibatches. Leave minibatch unset.")
-    # Chains end on different networks, and the fewer the rows, the more that disagreement matters.
-    chains = settings.chains or (8 if count(model.rows) < _FEW_CHAINS_ROWS else 4)
-    plan = _make_plan(model, settings, chains, is_minibatch)
-    if is_minibatch:
-        _log.info("The table is large, so mclmc takes its gradients from one block of rows at a time.")
+    chains = settings.chains or _CHAINS
+    plan = _make_plan(model, settings, chains)
+    if is_minibatch and math.gcd(plan.thinning, model.batch_count) > 1 < plan.thinning:
+        # Or every draw would lean toward the same last few batches.
+        plan = replace(
+            plan, thinning=next(n for n in range(plan.thinning, 0, -1) if math.gcd(n, model.batch_count) == 1)
+        )
 
-    def chain(rng: np.random.Generator, advance: Advance) -> Chain:
-        start = _start(model, settings, plan.start, is_minibatch, rng, advance)
+    def chain(rng: np.random.Generator, advance: Advance) -> tuple[Chain, int]:
         if is_minibatch:
-            return _minibatch_chain(model, start, plan, rng, advance)
-        return _exact_chain(model, start, plan, settings.threads(chains), rng, advance)
+            landscape = Landscape.batched(model.batch_gradient(), rng)
+        else:
+            landscape = Landscape.exact(model.gradient(settings.threads(chains)))
+        walker = settled_walker(model, settings, landscape, plan.warmup, settings.start, rng, advance)
+        records = _sample(model, walker, plan, _STEADY / settings.effort)
+        advance(max(0, plan.most_steps - walker.particle.steps))
+        kept = np.linspace(len(records) - 1, 0, plan.draws).round().astype(int)[::-1]
+        return as_chain([records[each] for each in kept]), walker.particle.steps
 
-    results = run_chains(chain, chains, plan.steps, "mclmc", settings, seed)
-    stuck = find_stuck(results, count(model.rows), plan.thinning)
+    results, steps = zip(*run_chains(chain, chains, plan.most_steps, "mclmc", settings, seed), strict=True)
+    stuck = find_stuck(list(results), count(model.rows), plan.thinning)
     if len(stuck) == chains:
         raise StanError(
             f"Every chain was stuck: {stuck[0]}. Check the Stan program for hard edges, or try nuts."
@@ -147,7 +136,7 @@ def run(model: Model, settings: Options, seed: int) -> Draws:
         "dropped_chains": len(stuck),
         "warmup": plan.warmup,
         "draws": plan.draws,
-        "gradients": chains * plan.steps,
+        "gradients": sum(steps),
         "minibatch": is_minibatch,
     }
     return Draws(

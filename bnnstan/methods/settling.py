@@ -1,66 +1,56 @@
-"""From an optimum, which overfits, to where the posterior's mass is: self-tuning microcanonical dynamics."""
-
-import math
+"""From a briefly trained network to where the posterior's mass is."""
 
 import numpy as np
 
-from bnnstan.engine.model import Gradient, Model, count
+from bnnstan.engine.model import Model, count
 from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Settings
-from bnnstan.methods.microcanonical import Particle
+from bnnstan.methods.microcanonical import Landscape
 from bnnstan.methods.vi import variational_start
+from bnnstan.methods.walker import Walker
 from bnnstan.methods.warm_start import warm_start
 from bnnstan.model.roles import shapes_noise
 
-# The squared energy error of a step, per dimension. It sets the step size, and so the bias.
-_ENERGY_VARIANCE = 0.03
-# A step is undone if its energy error is this many times the usual one.
-_ERROR_LIMIT = 10
-_LONGEST_MEMORY = 300
-_RESCALE_EVERY, _RESCALE_WINDOW = 25, 300
-_FORGET_AT = (50, 100, 200, 400)
-_FULL_EFFORT_ROWS = 2000
+_MINIBATCH_ROWS = 400
+_ADAM_PER_ROW, _MOST_ADAM = 0.4, 2000
+_HELD_SHARE = 0.6
+_HOT = 1.0
 
 
-def memory(dimension: int) -> float:
-    return min(_LONGEST_MEMORY, max(10, dimension / 2))
+def takes_batches(model: Model) -> bool:
+    return count(model.rows) >= _MINIBATCH_ROWS and model.batch_count > 1
 
 
-def largest_error(dimension: int) -> float:
-    # With few dimensions the step is a large part of the posterior's width, and the bias grows.
-    return _ERROR_LIMIT * math.sqrt(_ENERGY_VARIANCE * dimension * min(1, dimension / 300))
+def usual_steps(model: Model) -> float:
+    """The most that one of four chains takes. Few rows make steps cheap, and the posterior hard to cross."""
+    rows = max(50, count(model.rows))
+    return max(60_000 * (50 / rows) ** 0.5, min(16_000, 1_400 * rows**0.25))
 
 
-def share_of_steps(model: Model) -> float:
-    """More rows leave less doubt about the function, so fewer passes over them are needed."""
-    return min(1, math.sqrt(_FULL_EFFORT_ROWS / max(1, count(model.rows))))
+def start_steps(model: Model, settings: Settings) -> int:
+    """Of Adam. Few, since a chain is slow to leave a start that fits the noise."""
+    return settings.scaled(min(_MOST_ADAM, 30 + _ADAM_PER_ROW * count(model.rows)))
 
 
-def settle(
-    gradient: Gradient,
-    start: np.ndarray,
-    held: np.ndarray,
+def settled_walker(
+    model: Model,
+    settings: Settings,
+    landscape: Landscape,
     steps: int,
+    start: str,
     rng: np.random.Generator,
     advance: Advance,
-) -> tuple[Particle, float]:
-    """A particle with tuned scales, and its step size. The `held` coordinates wait until half-way."""
-    particle, limit = Particle(gradient, start, memory(len(start)), rng), largest_error(len(start))
-    mean_square, age = particle.slope**2, 0
-    log_size, late_log_sizes = math.log(0.1), []
-    for step in range(steps):
-        advance(1)
-        if step % _RESCALE_EVERY == 0 and step < 0.85 * steps:
-            # Under a Gaussian, the mean squared gradient is the precision.
-            particle.rescale(~(held & (step < steps / 2)) / np.sqrt(mean_square + 1))
-        error = particle.step(math.exp(log_size), limit)
-        log_size += max(0.01, 1 / (step + 5)) * max(-5, 1 - (_ERROR_LIMIT * error / limit) ** 2)
-        # Forgetting lets go of the huge gradients that a poor start has.
-        age = 0 if step in _FORGET_AT else age + 1
-        mean_square += (particle.slope**2 - mean_square) / min(_RESCALE_WINDOW, 1 + age / 4)
-        if step >= 0.85 * steps - 1:
-            late_log_sizes.append(log_size)
-    return particle, math.exp(np.mean(late_log_sizes))
+) -> Walker:
+    if start == "vi":
+        position = variational_start(model, settings, rng, advance)[0]
+    else:
+        position = warm_start(model, start_steps(model, settings), rng, lambda _: advance(0), is_brief=True)
+    walker, first = Walker(landscape, position, rng, advance), max(1, round(_HELD_SHARE * steps))
+    walker.pace = _HOT
+    walker.walk(first, shapes_noise(model))
+    walker.walk(max(1, steps - first))
+    walker.pace = 1
+    return walker
 
 
 def settled_start(
@@ -74,11 +64,20 @@ def settled_start(
     """A start for CmdStan's methods, and each coordinate's scale there. Progress bars do not count this."""
     if kind == "vi":
         return variational_start(model, settings, rng, advance)
-    start = warm_start(model, settings.scaled(3000), rng, lambda _: advance(0))
+
+    def silently(_: int) -> None:
+        advance(0)
+
     if model.dimension < 2:
-        return start, np.ones_like(start)
-    steps = settings.scaled(2000 * share_of_steps(model), least=100)
-    particle, _ = settle(
-        model.gradient(threads), start, shapes_noise(model), steps, rng, lambda _: advance(0)
+        return warm_start(model, settings.scaled(1000), rng, silently), np.ones(1)
+    exact, steps = (
+        Landscape.exact(model.gradient(threads)),
+        settings.scaled(usual_steps(model) / 2, least=200),
     )
-    return particle.position, particle.scale
+    landscape = Landscape.batched(model.batch_gradient(), rng) if takes_batches(model) else exact
+    walker = settled_walker(model, settings, landscape, steps, kind, rng, silently)
+    if not walker.is_exact:
+        # The batches' noise is part of the scales that they give.
+        walker = Walker(exact, walker.particle.position, rng, silently)
+        walker.walk(max(100, steps // model.batch_count // 2))
+    return walker.particle.position, walker.scale

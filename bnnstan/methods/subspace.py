@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.stats import binom
 
-from bnnstan.engine.model import Gradient, Model
+from bnnstan.engine.model import Gradient, Model, count
 from bnnstan.errors import StanError
 from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Chain, Draws, Settings, run_chains
 from bnnstan.methods.early_stopping import Referee, train_network
-from bnnstan.methods.microcanonical import sample
+from bnnstan.methods.microcanonical import Landscape
 from bnnstan.methods.minibatch import plain_estimate
 from bnnstan.methods.optimiser import Adam, climb, end_of, step_count
-from bnnstan.methods.settling import largest_error, settle, share_of_steps
+from bnnstan.methods.walker import Walker, as_chain
 from bnnstan.methods.warm_start import learning_rates
 from bnnstan.model.roles import is_prior_scale, is_weight, shapes_noise, sizes_noise
 
@@ -78,8 +78,9 @@ def sample_subspace(
     gradient, start = restricted(tempered.gradient(), origin, basis), np.zeros(len(basis))
     if len(basis) < 2:
         raise StanError("The subspace has under two dimensions. Raise the rank, or use another method.")
-    particle, size = settle(gradient, start, start > 0, warmup, rng, advance)
-    chain = sample(particle, size, largest_error(len(basis)), draws, thinning, advance)
+    walker = Walker(Landscape.of_function(gradient, len(basis)), start, rng, advance)
+    walker.walk(warmup)
+    chain = as_chain([walker.walk(thinning) for _ in range(draws)])
     return replace(chain, positions=origin + chain.positions @ basis)
 
 
@@ -89,7 +90,9 @@ def run(model: Model, settings: Options, seed: int) -> Draws:
         raise StanError("subspace needs weights named W_*, and this program has none. Use nuts.")
     chains, rank, kind = settings.chains or 4, settings.rank, settings.subspace
     training = step_count(model, replace(settings, warmup=None), _TRAINING_STEPS)
-    share, draws = share_of_steps(model), settings.independent_draws(chains)
+    # More rows leave less doubt about the function, so fewer passes over them are needed.
+    share = min(1, math.sqrt(2000 / max(1, count(model.rows))))
+    draws = settings.independent_draws(chains)
     warmup = settings.warmup or settings.scaled(_WARMUP_STEPS * share, least=100)
     thinning = math.ceil(settings.scaled(_SAMPLING_STEPS * share) / draws)
 

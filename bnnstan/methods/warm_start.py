@@ -83,19 +83,17 @@ def untrained(model: Model, rng: np.random.Generator, advance: Advance) -> np.nd
     )[0][0]
 
 
-def learning_rates(model: Model, start: np.ndarray, frees_noise: bool) -> np.ndarray:
-    held = is_prior_scale(model) | (shapes_noise(model) & (not frees_noise))
-    held |= is_hyperparameter(model, start)
-    return _LEARNING_RATE * natural_units(model) * ~held
-
-
-def train(
-    model: Model, start: np.ndarray, steps: int, rng: np.random.Generator, advance: Advance, frees_noise: bool
+def learning_rates(
+    model: Model, start: np.ndarray, frees_noise: bool, frees_scales: bool = False
 ) -> np.ndarray:
-    """Each step sees one block of rows."""
-    rule = Adam(learning_rates(model, start, frees_noise))
-    return end_of(climb(plain_estimate(model, rng), start, rule, steps, advance))
+    held = (is_prior_scale(model) & (not frees_scales)) | (shapes_noise(model) & (not frees_noise))
+    return _LEARNING_RATE * natural_units(model) * ~(held | is_hyperparameter(model, start))
 
 
-def warm_start(model: Model, steps: int, rng: np.random.Generator, advance: Advance) -> np.ndarray:
-    return train(model, untrained(model, rng, advance), steps, rng, advance, frees_noise=False)
+def warm_start(
+    model: Model, steps: int, rng: np.random.Generator, advance: Advance, is_brief: bool = False
+) -> np.ndarray:
+    """A brief one, for a sampler, takes small batches, and is over before the prior's scales can run away."""
+    start = untrained(model, rng, advance)
+    rule = Adam(learning_rates(model, start, frees_noise=False, frees_scales=is_brief))
+    return end_of(climb(plain_estimate(model, rng, is_brief), start, rule, steps, advance))
