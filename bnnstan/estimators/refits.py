@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from bnnstan.data.inputs import Observations, as_weights
-from bnnstan.errors import InputError
+from bnnstan.errors import BnnstanError
 from bnnstan.estimators.harder_splits import harder_splits
 from bnnstan.execution.threads import thread_count
 from bnnstan.model.target import as_column
@@ -135,7 +135,7 @@ class _Refits:
             kept, is_time = some(np.arange(len(split.test)), _MOST_CHECKED), split.topic == "time"
             try:
                 rows = self.predicted(split.train, split.test[kept], keeps_interval=is_time)
-            except InputError as error:
+            except BnnstanError as error:
                 text = f"It could not be checked on {split.description}. {error}"
                 verdict = verdict.with_findings(Finding(split.topic, CAUTION, text))
                 continue
@@ -167,7 +167,7 @@ def on_training_rows(model: Any, sample: Sample) -> Verdict:
         refits = _Refits(model, sample, sample.read_by(model))
         try:
             rows, basis = refits.by_leave_one_out() or refits.by_folds()
-        except InputError as error:
+        except BnnstanError as error:
             return unchecked(target.name, f"With some rows held out: {error}")
         return refits.with_harder_rows(checks.judge(rows, target.name, basis, target.labels))
 
