@@ -7,10 +7,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bnnstan.data.encoder import Encoder
-from bnnstan.data.inference import given_parts, infer
+from bnnstan.data.inference import given_parts, infer, refuse_missing_code
 from bnnstan.data.names import find_column
 from bnnstan.data.tables import Cells, read_cells
 from bnnstan.errors import InputError
@@ -111,7 +112,12 @@ def read_for_encoder(encoder: Encoder, source: Cells, options: Namespace, *other
             )
         schema[name] = (asdict(reading) if reading else {}) | flagged[own]
     table = source.table[found].set_axis(names, axis=1)
-    return pd.DataFrame(infer(table, replace(hints, schema=schema, passed=others)).values)
+    converted = pd.DataFrame(infer(table, replace(hints, schema=schema, passed=others)).values)
+    for column in encoder.columns if hints.missing != [] else ():
+        if column.reading.kind == "number" and not column.is_passed:
+            span = np.array([column.lowest, column.highest])
+            refuse_missing_code(table[column.name], converted[column.name].to_numpy(), span)
+    return converted
 
 
 def schema_text(schema: pd.DataFrame, most: int | None = 30) -> str:

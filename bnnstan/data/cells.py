@@ -39,7 +39,11 @@ def setting(column: pd.Series, part: str, value: object) -> str:
 def stripped(text: pa.Array) -> pa.Array:
     """Without padding, and null where nothing is left."""
     text = pc.utf8_trim(text, _PADDING)
-    return pc.if_else(pc.equal(text, ""), None, text)
+    return _masked(text, pc.equal(text, ""))
+
+
+def _masked(text: pa.Array, is_gap: pa.Array) -> pa.Array:
+    return pc.if_else(is_gap, None, text) if is_gap.true_count else text
 
 
 def is_true(flags: pa.Array) -> np.ndarray:
@@ -65,12 +69,12 @@ def distinct(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
 def without(text: pa.Array, words: Collection[str]) -> pa.Array:
     """Null in place of these words, in any letter case."""
     listed = pa.array([word.lower() for word in words], text.type)
-    return pc.if_else(pc.is_in(pc.utf8_lower(text), listed), None, text) if words else text
+    return _masked(text, pc.is_in(pc.utf8_lower(text), listed)) if words else text
 
 
 def as_floats(text: pa.Array) -> np.ndarray:
     """Of plain numerals, with NaN for nulls and empty text."""
-    text = pc.if_else(pc.equal(text, ""), None, text)
+    text = _masked(text, pc.equal(text, ""))
     return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False, writable=True)
 
 
@@ -112,7 +116,7 @@ def split(column: pd.Series) -> tuple[np.ndarray, pa.Array]:
 
 def spelled(cell: Any) -> str:
     """A typed cell as a file would spell it, so that 3.0 and 3 are one label."""
-    is_whole = isinstance(cell, float | np.floating) and cell.is_integer() and abs(cell) < 1e18
+    is_whole = isinstance(cell, float | np.floating) and cell.is_integer() and abs(float(cell)) < 1e18
     return str(int(cell) if is_whole else cell)
 
 

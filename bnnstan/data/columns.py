@@ -58,7 +58,7 @@ class Column:
             order = {"%d": "dmy", "%m": "mdy"}.get((saved.pop("date_layout", None) or "")[:2])
             dated = {"order": order, "zone": "UTC"} if saved["kind"] == "date" else {}
             saved["reading"] = {"name": saved["name"], "kind": saved["kind"], "why": "as saved", **dated}
-        return cls(**saved | {"reading": Reading(**saved["reading"])})
+        return cls(reading=Reading(**saved.pop("reading")), **saved)
 
     def read(self, column: pd.Series) -> np.ndarray:
         values = self.reading.convert(column)

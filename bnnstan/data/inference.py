@@ -120,7 +120,7 @@ class Guess:
     def settle(self) -> tuple[Reading, pd.Series]:
         """The reading, and the column as it converts it."""
         if "why" in self.given:
-            reading = Reading(self.name, **self.given | {"missing": self.missing})
+            reading = replace(Reading(self.name, **self.given), missing=self.missing)
             return reading, reading.convert(self.column)
         kind, why = (self.given["kind"], GIVEN) if "kind" in self.given else self.kind()
         if kind == "number":
@@ -330,16 +330,18 @@ def is_identifier(reading: Reading) -> bool:
     return reading.why != GIVEN and bool(_CODE_NAME.search(reading.name))
 
 
-def refuse_missing_code(column: pd.Series, values: np.ndarray) -> None:
-    """A run of nines, far from every other value."""
+def refuse_missing_code(column: pd.Series, values: np.ndarray, span: np.ndarray | None = None) -> None:
+    """A run of nines, far from every other value or, at prediction, from the training values' `span`."""
     known = values[~np.isnan(values)]
     for code in (known.min(), known.max()) if len(known) else ():
-        if not _NINES.fullmatch(cells.spelled(code)) or len(np.unique(rest := known[known != code])) < 2:
+        if not _NINES.fullmatch(cells.spelled(code)):
+            continue
+        if len(np.unique(rest := known[known != code] if span is None else span)) < 2:
             continue
         distance = max(rest.min() - code, code - rest.max())
         is_far = distance > 2 * np.ptp(rest) or (code < 0 <= rest.min())
         # A lone 99 or 99.9 may well be an outlier.
-        if is_far and (code < 0 or code >= 999 or (code == 99 and len(known) - len(rest) > 1)):
+        if is_far and (code < 0 or code >= 999 or (code == 99 and span is None and np.sum(known == 99) > 1)):
             flag = cells.spelled(code)
             cells.refuse_cell(
                 column,

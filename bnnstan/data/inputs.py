@@ -127,7 +127,7 @@ def as_moments(column: pd.Series) -> np.ndarray:
 def as_vector(values: Any, rows: int, name: str) -> np.ndarray:
     """One finite number for each row."""
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     if not isinstance(values, pd.Series):
         if (values := np.asarray(values)).ndim != 1 or values.dtype.kind == "c":
             from sklearn.utils.validation import column_or_1d

@@ -30,7 +30,7 @@ class Layout:
         self._drop_repeated_headers()
         self._drop_comments_and_footnotes()
         self._name_the_rest()
-        self.is_blank = ~grid.filled[:, self.columns].any(axis=1)
+        self.is_blank: np.ndarray = grid.filled[:, self.columns].sum(axis=1) == 0
         known = self.rows[~self.is_blank[self.rows]]
         if not len(known):
             raise InputError(f"{grid.name} has no rows of data under its header in row {self.top + 1}.")

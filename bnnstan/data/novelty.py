@@ -41,7 +41,7 @@ class Novelty:
             at: _binned(codes[:, at], self.edges[at]) for at in {at for own in self.empty for at in own[:2]}
         }
         for (first, second), own in itertools.groupby(self.empty, lambda own: own[:2]):
-            keys = [_key(one, other) for _, _, one, other in own]
+            keys = _key(*np.array(list(own)).T[2:])
             is_new |= np.isin(_key(bins[first], bins[second]), keys, kind="table")
         return is_new
 
@@ -92,7 +92,7 @@ def _binned(codes: np.ndarray, edges: list[float]) -> np.ndarray:
     return np.where(np.isnan(codes), len(edges) + 1, np.searchsorted(edges, codes)).astype(np.int32)
 
 
-def _key(first: np.ndarray | int, second: np.ndarray | int) -> np.ndarray | int:
+def _key(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first * (_MOST_LEVELS + 1) + second
 
 

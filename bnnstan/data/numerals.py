@@ -25,10 +25,10 @@ def _pattern(decimal: str) -> str:
     return rf"[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+){_EXPONENT}|[-+]?(?i:inf(?:inity)?)"
 
 
-def _values(digits: pa.Array, decimal: str) -> np.ndarray:
+def _values(digits: pa.Array, decimal: str, marks: str = ",.'’ ") -> np.ndarray:
     values, fits = np.full(len(digits), np.nan), cells.matches(digits, _pattern(decimal))
     digits = digits.filter(fits)
-    for mark in ",.'’ ".replace(decimal, ""):
+    for mark in marks.replace(decimal, ""):
         digits = pc.replace_substring(digits, mark, "")
     values[fits] = cells.as_floats(pc.replace_substring(digits, ",", "."))
     return values
@@ -91,7 +91,7 @@ class Numerals:
             comma[could_group] = np.round(point[could_group] * 1000)
             return point, comma
         if cells.matches(text.drop_null(), r"-?[\d.,]*").all():
-            return _values(text, "."), _values(text, ",")
+            return _values(text, ".", ",."), _values(text, ",", ",.")
         found, which = cells.distinct(text)
         digits, units = _undressed(found)
         if np.any(units != ""):

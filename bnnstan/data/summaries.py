@@ -96,7 +96,7 @@ class _Search:
         for text in [*(cells.split(own)[1] for own in worded), self.numbers[0].text]:
             is_named |= cells.matches(text, _TOTAL)
         start = 0
-        for row in np.flatnonzero(is_named):
+        for row in np.flatnonzero(is_named).tolist():
             # A brand may be called Total, and then its rows belong to the run.
             run = np.arange(start, row)
             if 0 < len(run) <= 100_000 and self._sums(row, run, "named"):
@@ -149,11 +149,10 @@ class _Search:
             is_sum = abs(rest.sum() - value) <= slack and value != 0
             if is_sum and (label == "named" or (np.count_nonzero(rest) > 2 and np.all(rest != value))):
                 found += 1
-                is_beyond = abs(value) > 2 * np.abs(rest).max()
-                chance *= min(1, 2 * slack / abs(value)) * (0.01 if is_beyond else 1)
+                chance *= min(1, 2 * slack / abs(value)) * min(1, np.abs(rest).max() / abs(value)) ** 2
         if label == "named":
             return found > 0 and found >= count / 3
-        return found >= count / 3 and chance < (0.05 if label else 1e-3 if found == count else 1e-4)
+        return found >= count / 3 and chance < (0.05 if label else 1e-3) * (1 if found == count else 0.1)
 
     def _summarises(self, row: int, others: np.ndarray, follows_one: bool = False) -> bool:
         label = self.label(row, others)

@@ -6,6 +6,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import subprocess
 import sys
 import warnings
@@ -21,6 +22,7 @@ import pyarrow.parquet
 import pytest
 
 from bnnstan import DataWarning, InputError
+from bnnstan.cli import main
 from bnnstan.cli.reading import read_columns, read_for_encoder
 from bnnstan.data.encoder import Encoder
 from bnnstan.data.inputs import encode_training
@@ -353,6 +355,10 @@ def test_a_code_for_a_gap_is_settled_either_way_and_saved():
     assert (len(table), table["v"].isna().sum()) == (29, 10)
     assert table_of(content, missing=[])["v"].min() == -999
     assert to_predict(trained(content, missing=["-999"]), with_column(["-999.0"]))["v"].isna().all()
+    assert to_predict(trained(content, missing=[]), with_column([-999]))["v"].min() == -999
+    with pytest.raises(InputError, match=r"'area', row 2: '-999' .*looks like a code"):
+        to_predict(trained(TEXT), CLEAN.assign(area=-999))
+    assert to_predict(trained(TEXT), CLEAN.assign(area=-999), missing=[])["area"].min() == -999
     never = with_column(["2020-01-05", "2021-03-04", "9999-12-31"])
     assert table_of(never, missing=["9999-12-31"])["v"].isna().sum() == 10
 
@@ -394,6 +400,24 @@ def test_labels_reach_the_classifier_as_written():
     assert set(table_of(with_column(["Yes", "No", "yes", "Yes", "NA"], "y"))["y"]) == {"Yes", "No"}
     assert set(table_of(with_column(["01", "02"], "y"), outcome="class")["y"]) == {"01", "02"}
     assert set(table_of(with_column(["none", "right"]), censored="v")["v"]) == {"none", "right"}
+
+
+def test_inspect_shows_the_schema(capsys):
+    table = with_column(["02134", "10001"], "zip").assign(one=1, mass=CLEAN["area"].astype(str) + " kg")
+    assert main(["inspect", written(table), "--target", "y", "--schema", "staff:category"]) == 0
+    count, _, _, *lines = capsys.readouterr().out.splitlines()
+    shown = {line.split()[0]: re.split(" {2,}", line)[1:] for line in lines}
+    assert count.startswith("30 rows") and set(shown) == set(table)
+    assert shown["zip"] == ["category", "codes with leading zeros", "2 levels: '02134', '10001'"]
+    assert shown["one"] == ["left out", "it is constant"]
+    assert shown["staff"][:2] == ["category", "you said so"]
+    assert shown["mass"][2] == f"{CLEAN['area'].min()} to {CLEAN['area'].max()}; in kg"
+
+
+def test_a_long_table_loses_only_its_total():
+    rows = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (25_000, 2)).round(2), columns=["x", "y"])
+    for last in ([], [rows.sum().round(2)], [rows.mean().round(4)]):
+        assert len(table_of(pd.concat([rows, pd.DataFrame(last)]))) == len(rows)
 
 
 def clean_book(*above):
