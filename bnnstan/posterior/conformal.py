@@ -63,8 +63,11 @@ def seen_share(training: Observations, training_rows: int, codes: np.ndarray, y:
         pd.util.hash_pandas_object(pd.DataFrame(np.c_[each] + 0.0), index=False)
         for each in ((training.codes, training.y), (codes, y))
     )
-    # A large table keeps only some of its rows. In one with repeated rows, some recur by chance.
     found, kept_share = given.isin(seen), len(seen) / training_rows
-    if found.sum() >= 3 and found.mean() > 0.1 * kept_share + seen.duplicated(keep=False).mean():
+    # A large table keeps only some of its rows. In one with repeated rows, some recur by chance, unless
+    # the target is so finely measured that equal rows must be copies.
+    is_fine = len(np.unique(training.y)) > seen.nunique() / 2 > 10
+    chance = 0 if is_fine else seen.duplicated(keep=False).mean()
+    if found.sum() >= 3 and found.mean() > 0.1 * kept_share + chance:
         return min(1.0, found.mean() / kept_share)
     return 0.0
