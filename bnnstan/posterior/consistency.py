@@ -139,10 +139,17 @@ class _Probe:
         """What is wrong and what to do, or nothing."""
         if np.isnan(self.simulated).any():
             _refuse("y_rep is not a number", "Give it a random draw for each row when want_y_rep is 1")
-        if self.is_whole and not self.model.program.inputs & {"y_raw", "y_lower"}:
+        # Draws that are cut off at a limit may all lie on it.
+        are_counts = self.is_whole and np.ptp(self.simulated) > 0
+        if are_counts and not self.model.program.inputs & {"y_raw", "y_lower"}:
             _refuse(
                 "y_rep holds whole numbers, but y is the standardised target",
                 "Declare the data y_raw, which is the target as it is, and use that in the likelihood",
+            )
+        if are_counts and self.model.program.is_location_scale:
+            _refuse(
+                "y_rep holds whole numbers, which cannot be a location plus a scale times some noise",
+                "Delete noise_cdf, noise_mean and noise_variance, and generate y_mean and y_variance instead",
             )
         edges = np.unique(self.points)
         # Between edges, the draws are either spread out or all on the upper one.
@@ -182,11 +189,6 @@ class _Probe:
     def check_noise(self) -> None:
         if (shape := read_shape(self.model, self.position[None], _UNCHANGED)) is None:
             return
-        if self.is_whole:
-            _refuse(
-                "y_rep holds whole numbers, which cannot be a location plus a scale times some noise",
-                "Delete noise_cdf, noise_mean and noise_variance, and generate y_mean and y_variance instead",
-            )
         names = shape.outputs
         mixture = LatentMixture.of([each[None] for each in self.generate("want_location", names)], shape)
         # Draws may be cut off at a limit, where the noise itself goes on.

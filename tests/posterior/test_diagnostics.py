@@ -1,12 +1,14 @@
 from dataclasses import replace
 
+import arviz_stats
 import numpy as np
+import xarray as xr
 import pytest
-from helpers import quick, wavy
+from helpers import faulty_line, quick, wavy
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from bnnstan.posterior.diagnostics import diagnose, psis_loo
+from bnnstan.posterior.diagnostics import diagnose, psis_loo, rows_between
 
 
 def test_psis_loo_matches_exact_leave_one_out():
@@ -57,11 +59,11 @@ def test_a_shifted_chain_is_flagged(fitted):
         ("advi", set()),
     ],
 )
-def test_what_a_method_lacks_is_not_available(method, has):
+def test_what_a_method_lacks_is_left_out(method, has):
     diagnostics = quick(method=method, likelihood="gaussian").fit(*wavy(40)).diagnostics()
     figures = ("divergences", "acceptance_rate", "tree_depth", "prediction_rhat_max")
     assert {name for name in figures if getattr(diagnostics, name) is not None} == has
-    assert (diagnostics.as_text()["Divergences"] == "not available") == (method != "nuts")
+    assert ("Divergences" in diagnostics.as_text()) == (method == "nuts")
 
 
 def test_chains_that_never_move_are_reported():
@@ -69,4 +71,34 @@ def test_chains_that_never_move_are_reported():
         quick(method="hmc", likelihood="gaussian", step_size=10.0, draws=40).fit(*wavy(40)).diagnostics()
     )
     assert diagnostics.loo_nll is None
+    assert "2 of 2 chains never moved" in diagnostics.problems[0]
     assert "Most proposals were rejected" in diagnostics.verdict
+
+
+def test_a_healthy_fit_has_no_problem_and_figures_for_its_noise(fitted):
+    diagnostics = fitted.diagnostics()
+    assert diagnostics.problems == ()
+    assert "sigma" in diagnostics.parameter_rhat and "W_in" not in diagnostics.parameter_rhat
+
+
+def test_monte_carlo_error_is_judged_on_new_rows_like_the_old(fitted):
+    seen = fitted.fit_.training.codes
+    between = rows_between(fitted.fit_, seen)
+    assert not np.isin(between[:, 0], seen[:, 0]).any()
+    assert_allclose(between.std(axis=0), seen.std(axis=0), rtol=0.1)
+    new = diagnose(fitted.fit_, fitted.fit_.design.encoder.read(wavy(200, seed=1)[0])).monte_carlo_share
+    assert fitted.diagnostics().monte_carlo_share == pytest.approx(new, rel=0.35)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_leave_one_out_is_arvizs(tmp_path):
+    model = faulty_line(effort=0.3, draws=300).fit(*wavy(40))
+    model.save(tmp_path / "model.nc")
+    theirs, ours = (
+        arviz_stats.loo(xr.load_datatree(tmp_path / "model.nc"), pointwise=True),
+        model.diagnostics(),
+    )
+    assert (ours.loo_nll, ours.pareto_k_max) == pytest.approx(
+        (-theirs.elpd / 40, theirs.pareto_k.max().item())
+    )
+    assert ours.pareto_k_limit == pytest.approx(theirs.good_k)

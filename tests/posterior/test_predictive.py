@@ -61,15 +61,19 @@ def test_a_log_target_is_turned_back_correctly():
 
 
 def test_scores_follow_their_definitions(fitted):
-    X, y = wavy(300, seed=1)
+    X, y = wavy(2000, seed=1)
     scores, predictive = fitted.scores(X, y), fitted.predict_distribution(X)
-    first, second = predictive.sample(400, 0), predictive.sample(400, 1)
+    first, second = predictive.sample(200, 0), predictive.sample(200, 1)
     assert scores["mse"] == pytest.approx(np.mean((predictive.mean - y) ** 2))
     assert scores["crps"] == pytest.approx(
         np.mean(np.abs(first - y.to_numpy()) - np.abs(first - second) / 2), rel=0.02
     )
-    for level in (50, 60, 70, 80, 90, 95):
-        assert scores[f"coverage_{level}"] == pytest.approx(level / 100, abs=0.1)
+    # Sampling error in the 200 training rows' noise moves a central level more than an outer one.
+    for level, tolerance in ((50, 0.08), (80, 0.07), (90, 0.05), (95, 0.035)):
+        assert scores[f"coverage_{level}"] == pytest.approx(level / 100, abs=tolerance)
+    lower, upper = predictive.interval(0.9)
+    assert scores["coverage_90"] == pytest.approx(y.between(lower, upper).mean(), abs=1e-3)
+    assert 0.35 < scores["width_95"] < 0.5
     assert fitted.scores(X, y + 1)["coverage_95"] < 0.05
 
 

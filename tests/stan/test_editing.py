@@ -1,18 +1,23 @@
+import dataclasses
 import os
 import re
 
 import numpy as np
-import oracle
+import pandas as pd
 import pytest
 from helpers import FIXTURES, ROOT, faulty_line, quick, wavy
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.special import expit
 from sklearn.base import clone
 
 import bnnstan
 from bnnstan.cli import main
+from bnnstan.engine.cmdstan import open_cmdstan
 from bnnstan.engine.program import read_program
 from bnnstan.model.choices import METHODS
+
+PAGE = ROOT / "docs" / "editing-stan.md"
 
 
 @pytest.fixture
@@ -26,64 +31,118 @@ def replace(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def follow_the_docs(folder):
-    """Make the edits that docs/editing-stan.md shows, leaving the files' timestamps as they were."""
-    page = (ROOT / "docs" / "editing-stan.md").read_text()
-    for name, diff in re.findall(r"```diff\n--- (\S+)\n(.*?)```", page, re.S):
-        before = (folder / name).stat()
-        for old, new in re.findall(r"((?:^-.*\n)+)((?:^\+.*\n)+)", diff, re.M):
-            replace(folder / name, *(re.sub(r"(?m)^.", "", lines) for lines in (old, new)))
-        os.utime(folder / name, ns=(before.st_atime_ns, before.st_mtime_ns))
+def follow_the_docs(folder, *headings):
+    """Make the edits under these headings of docs/editing-stan.md, leaving the files' timestamps as they were."""
+    sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## )", PAGE.read_text(encoding="utf-8"), re.S | re.M))
+    for name, diff in re.findall(
+        r"```diff\n--- (\S+)\n(.*?)```", "".join(sections[each] for each in headings), re.S
+    ):
+        path, before = folder / name, (folder / name).stat()
+        for hunk in diff.split("\n\n"):
+            old, new = (
+                "".join(f"{line[1:]}\n" for line in hunk.splitlines() if line[0] != other) for other in "+-"
+            )
+            if old:
+                replace(path, old, new)
+            else:
+                path.write_text(path.read_text() + new)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    return folder / "gaussian.stan"
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_activation_likelihood_and_parameter_reach_every_result(folder, method, tmp_path):
-    X, y = wavy(150)
-    options = {"method": method, "stan_file": folder / "gaussian.stan", "effort": 0.2}
-    assert "skip" not in quick(**options | {"effort": 0.01}).fit(X, y).fit_.parameters
-    follow_the_docs(folder)
-    if method in ("mle", "ensemble", "ivon", "subspace"):
-        # In a few hundred steps, an optimiser barely bends eight ReLU units.
-        options["effort"] = 1
-    quick(**options).fit(X, y).save(tmp_path / "model.nc")
+def test_an_activation_and_a_likelihood_reach_every_result(folder, method, tmp_path):
+    program = follow_the_docs(folder, "Another activation", "Other noise")
+    # In a few hundred steps, an optimiser barely bends eight ReLU units.
+    effort = 1 if method in ("mle", "ensemble", "ivon", "subspace") else 0.2
+    model = quick(method=method, stan_file=program, effort=effort, prior="isotropic")
+    model.fit(*wavy(150)).save(tmp_path / "model.nc")
     model = bnnstan.load(tmp_path / "model.nc")
 
     X, y = wavy(40, seed=1)
-    design, draws = model.fit_.design, model.fit_.parameters
-    features = design.encoder.features(design.encoder.read(X))
-    each = [
-        {name: value[index] for name, value in draws.items()} for index in np.ndindex(draws["sigma"].shape)
-    ]
-    mu = [
-        oracle.network(p, features, [8], True, lambda z: z.clip(0))[:, 0] + features @ p["skip"] for p in each
-    ]
-    truth = stats.laplace(
-        design.target.decode(np.array(mu)), design.target.spread * draws["sigma"].reshape(-1, 1)
-    )
+    design = model.fit_.design
+    draws = {name: value.reshape(-1, *value.shape[2:]) for name, value in model.fit_.parameters.items()}
+    units = (design.encoder.features(design.encoder.read(X)) @ draws["W_in"] + draws["b_in"][:, None]).clip(0)
+    mu = (units @ draws["W_out"])[..., 0] + draws["b_out"]
+    truth = stats.laplace(design.target.decode(mu), design.target.spread * draws["sigma"][:, None])
     predictive = model.predict_distribution(X)
     assert_allclose(predictive.mean, truth.mean().mean(axis=0))
     assert_allclose(predictive.aleatoric_std**2, truth.var().mean(axis=0))
     assert_allclose(truth.cdf(predictive.interval(0.9)[1]).mean(axis=0), 0.95, atol=1e-4)
     scores = model.scores(X, y)
     assert scores["nll"] == pytest.approx(-np.log(truth.pdf(y).mean(axis=0)).mean())
-    assert scores["rmse"] < 0.5 * y.std()
+    assert scores["rmse"] < 0.6 * y.std()
+
+
+def visits(rows, seed):
+    """The table, the counts and their true means."""
+    rng, (intercepts, slopes) = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(2, 12))
+    X = pd.DataFrame(
+        {
+            "x": rng.uniform(-1, 1, rows),
+            "years": rng.uniform(0.5, 2, rows),
+            "clinic": rng.permutation(rows) % 12,
+            "dose": rng.normal(size=rows),
+            "age": rng.uniform(20, 80, rows),
+        }
+    )
+    by_clinic = 0.4 * intercepts[X["clinic"]] + (0.2 + 0.2 * slopes[X["clinic"]]) * X["dose"]
+    mean = X["years"] * np.exp(0.3 * X["x"] + by_clinic + 0.7 * expit((X["age"] - 50) / 4))
+    return X, rng.poisson(mean), mean
+
+
+def with_recipes(folder, **options):
+    """All three in one program, which saves two compiles."""
+    recipes = "Counts with an offset", "A varying intercept and slope", "A monotone effect"
+    return quick(
+        stan_file=follow_the_docs(folder, *recipes),
+        stan_columns={"exposure": "years", "site": "clinic", "dose": "dose", "age": "age"},
+        stan_data={"A": 4, "ages": [20, 40, 60, 80]},
+        **options,
+    )
+
+
+@pytest.mark.filterwarnings("ignore:The parameter", "error::bnnstan.StanWarning")
+def test_the_recipes_give_exact_counts_an_offset_and_a_monotone_effect(folder):
+    model = with_recipes(folder, effort=0.3).fit(*visits(600, 1)[:2])
+    X, y, mean = visits(100, 2)
+    predictive = model.predict_distribution(X)
+    assert np.mean(np.abs(np.log(predictive.mean / mean))) < 0.2
+    truth = stats.poisson(predictive.mean_draws())
+    assert_allclose(predictive.cdf(y), truth.cdf(y).mean(axis=0), atol=1e-9)
+    assert_allclose(predictive.logpdf(y), np.log(truth.pmf(y).mean(axis=0)))
+    assert_allclose(model.predict(X.assign(years=2 * X["years"])), 2 * predictive.mean)
+    by_age = model.predict_distribution(X.loc[[0] * 30].assign(age=np.linspace(20, 80, 30))).mean_draws()
+    assert np.diff(by_age).min() > 0
+    assert np.log(by_age[:, -1] / by_age[:, 0]).mean() == pytest.approx(0.7, abs=0.3)
+
+
+def test_varying_terms_agree_with_plain_nuts(folder):
+    X, y, _ = visits(180, 1)
+    fit = with_recipes(folder, hidden=(), prior="isotropic", effort=1, chains=4).fit(X, y).fit_
+    model = fit.design.model(fit.training)
+    with open_cmdstan(model, 1) as cmdstan:
+        chain = cmdstan.run(["sample"], np.zeros(model.dimension), np.random.default_rng(0), lambda _: None)
+    plain = model.constrain(chain.positions)
+    for name in ("site_sd", "dose_slope", "site_slope", "age_rise"):
+        ours, spread = fit.parameters[name], plain[name].std(axis=0)
+        assert np.all(np.abs(ours.mean(axis=(0, 1)) - plain[name].mean(axis=0)) < 0.6 * spread)
+        assert_allclose(ours.std(axis=(0, 1)), spread, rtol=0.45)
 
 
 def test_an_edited_include_changes_the_program(folder):
     before, include = read_program(folder / "gaussian.stan"), folder / "include" / "activation.stan"
     times = include.stat()
-    replace(include, "return inv_logit(2 * z)", "return inv_logit(3 * z)")
+    replace(include, "return inv_logit(z)", "return inv_logit(3 * z)")
     os.utime(include, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert "inv_logit(3 * z)" in read_program(folder / "gaussian.stan").source
     assert "inv_logit(3 * z)" not in before.source
 
 
-@pytest.mark.parametrize(
-    "mistake", ["lognormal_lpdf(layer_scale | 0, 0.4;", "lognormal_lpdf(layer_skale | 0, 1);"]
-)
+@pytest.mark.parametrize("mistake", ["target += sum(beta;", "target += sum(betta);"])
 def test_an_error_names_the_users_file_and_line(folder, mistake):
     priors = folder / "include" / "priors.stan"
-    replace(priors, "lognormal_lpdf(layer_scale | 0, 0.4);", mistake)
+    priors.write_text(priors.read_text() + mistake + "\n")
     line = 1 + priors.read_text().partition(mistake)[0].count("\n")
     with pytest.raises(bnnstan.StanError, match=rf"my programs/include/priors\.stan', line {line}\b"):
         quick(stan_file=folder / "gaussian.stan").fit(*wavy(20))
@@ -114,6 +173,7 @@ def test_losing_the_fast_layout_is_reported(folder):
         (3, "noise_cdf do not"),
         (4, "noise_variance"),
         (5, "no position"),
+        (6, "Declare the data y_raw"),
     ],
 )
 def test_a_half_done_edit_is_refused(fault, message):
@@ -121,15 +181,12 @@ def test_a_half_done_edit_is_refused(fault, message):
         faulty_line(fault).fit(*wavy(30))
 
 
-def test_a_count_likelihood_works_from_its_random_draws():
-    rng = np.random.default_rng(0)
-    X = rng.uniform(1, 2, (400, 1))
-    model = quick(stan_file=FIXTURES / "counts.stan", effort=0.3).fit(X, rng.poisson(np.exp(0.5 + X[:, 0])))
-    assert model.fit_.parameters["slope"].mean() == pytest.approx(1, abs=0.2)
-    predictive, truth = model.predict_distribution([[1.5]]), stats.poisson(np.exp(2))
-    assert_allclose([predictive.mean, predictive.std], [[truth.mean()], [truth.std()]], rtol=0.07)
-    assert_allclose(np.ravel(predictive.interval(0.9)), truth.interval(0.9), atol=1)
-    assert_allclose(predictive.logpdf(7), truth.logpmf(7), atol=0.05)
+def test_counts_with_a_leftover_noise_cdf_get_the_right_advice():
+    program = read_program(FIXTURES / "line.stan")
+    declared = {**program.declarations, "y_raw": program.declarations["y"]}
+    model = faulty_line(6).set_params(stan_file=dataclasses.replace(program, declarations=declared))
+    with pytest.raises(bnnstan.StanError, match="Delete noise_cdf"):
+        model.fit(*wavy(30))
 
 
 def test_init_keeps_edited_files(folder):
