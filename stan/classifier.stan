@@ -38,6 +38,7 @@ generated quantities {
 
   if (want_location || want_log_lik || want_y_rep) {
     #include include/forward.stan
+    #include include/extrapolate.stan
     #include include/logits.stan
     for (n in 1:(want_location * N)) class_probability[n] = softmax(logits[n]')';
     if (want_log_lik) log_lik = log_likelihood(logits, is_own);

@@ -39,6 +39,7 @@ generated quantities {
 
   if (want_location || want_log_lik || want_y_rep) {
     #include include/forward.stan
+    #include include/extrapolate.stan
     real phi = inv_square(sigma);
     vector[N] expected = exposure .* exp(log_rate + mu);
     if (want_location) {
