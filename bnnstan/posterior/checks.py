@@ -33,11 +33,16 @@ def _chance_of_gap(share: float, expected: float, rows: float) -> float:
     return 2 * min(_chance_of_so_few(share, expected, rows), _chance_of_so_few(1 - share, 1 - expected, rows))
 
 
+def _standard_error(rows: HeldOut, values: np.ndarray) -> float:
+    spread = np.linalg.norm(rows.cluster_totals(values - rows.average(values))) / rows.weights.sum()
+    return float(spread / np.sqrt(1 - 1 / max(2.0, rows.effective_rows)))
+
+
 def _chance_of_mean(rows: HeldOut, values: np.ndarray) -> float:
     """Of so high a mean, if the true one is 0."""
-    mean, count = rows.average(values), max(2.0, rows.effective_rows)
-    error = np.linalg.norm(rows.cluster_totals(values - mean)) / rows.weights.sum() / np.sqrt(1 - 1 / count)
-    return float(special.stdtr(count - 1, -mean / error)) if error > 0 else float(mean <= 0)
+    mean, error = rows.average(values), _standard_error(rows, values)
+    freedom = max(1.0, rows.effective_rows - 1)
+    return float(special.stdtr(freedom, -mean / error)) if error > 0 else float(mean <= 0)
 
 
 def _discordance(rows: HeldOut, prediction: np.ndarray) -> np.ndarray:
@@ -89,7 +94,10 @@ def _error_text(rows: HeldOut) -> tuple[str, dict[str, float]]:
         return text, named("concordance", right)
     said = {name: rounded(each) for name, each in errors.items()}
     if not rows.is_classes:
-        return f"a typical error (RMSE) is {said['model']}{compared(said)}", named("rmse", errors)
+        # Two standard errors, by the delta method.
+        margin = _standard_error(rows, _losses(rows, rows.prediction)) / (errors["model"] or 1)
+        text = f"a typical error (RMSE) is {said['model']} ± {rounded(margin, 2)}{compared(said)}"
+        return text, named("rmse", errors) | {"rmse_margin": margin}
     right = {name: rows.average(each.argmax(axis=1) == rows.y) for name, each in predictions.items()}
     shares = {name: f"{each:.0%}" for name, each in right.items()}
     text = (
@@ -185,7 +193,8 @@ def check_total(rows: HeldOut, is_amount: bool = True) -> Finding:
     if is_amount and rows.y.min() >= 0 and 0 < min(observed, fitted) < 5 * spread:
         gap, figures = fitted / observed - 1, {"total_ratio": fitted / observed}
         size = f"{abs(gap):.0%}" if abs(gap) >= 0.095 else f"{abs(gap):.1%}"
-        text = f"The predicted total is {size} {'above' if gap > 0 else 'below'} the observed one"
+        place = "within 0.1% of" if abs(gap) < 0.001 else f"{size} {'above' if gap > 0 else 'below'}"
+        text = f"The predicted total is {place} the observed one"
         # A skewed sample that lacks its few largest values looks surer than it is, so allow for one.
         y = rows.y * np.where((gap > 0) & (np.arange(len(rows.y)) == rows.y.argmax()), 3, 1)
         excess = np.log(fitted / rows.average(y)) + rows.prediction / fitted - y / rows.average(y)

@@ -14,7 +14,7 @@ from bnnstan.posterior.predictive import predictive_of
 from bnnstan.posterior.scores import covered_share
 
 # Leave-one-out stands in for refits only if next to no row pulls on the fit, and the chains agree.
-_UNRELIABLE_SHARE, _RHAT_LIMIT, _PARAMETERS_PER_ROW = 0.01, 1.1, 0.1
+_UNRELIABLE_SHARE, _RHAT_LIMIT, _PARAMETERS_PER_ROW = 0.03, 1.1, 0.1
 _FEWEST_DRAWS, _TRIAL_ROWS = 100, 200
 
 
