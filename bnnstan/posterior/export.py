@@ -8,6 +8,8 @@ import numpy as np
 import xarray as xr
 
 from bnnstan import __version__
+from bnnstan.model.design import Design
+from bnnstan.model.groups import Group
 from bnnstan.posterior.coefficients import term_names
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.netcdf import netcdf_bytes
@@ -24,7 +26,13 @@ _DIMENSIONS = {
     "W_out": ("last_unit", "head"),
     "b_out": ("head",),
     "beta": ("linear_feature",),
-    "input_scale": ("feature",),
+    "W_direct": ("feature", "head"),
+    "input_scale": ("input_column",),
+    "interaction_scale": ("input_column",),
+    "curve_scale": ("curve",),
+    "b_level": ("level",),
+    "b_slope": ("slope_level",),
+    "level_scale": ("pooled_column",),
     "layer_scale": ("layer",),
 }
 
@@ -36,16 +44,45 @@ def _group(variables: dict[str, Any], attrs: dict[str, Any] | None = None, **coo
     )
 
 
+def _level_names(design: Design, group: Group) -> list[str]:
+    column = design.encoder.columns[group.column]
+    levels = [f"{value:.15g}" for value in group.values] or [*column.levels, "(missing)"]
+    return [f"{column.name}={level}" for level in levels[: group.count]]
+
+
+def _labels(design: Design) -> dict[str, list[str]]:
+    """Of the dimensions that stand for the table's columns."""
+    encoder, constants = design.encoder, design.constants
+    owners = [column.name for column in encoder.columns for _ in column.feature_names]
+    inputs, columns = (
+        list(itertools.compress(each, encoder.is_network)) for each in (encoder.feature_names, owners)
+    )
+    linear = list(itertools.compress(encoder.feature_names, encoder.is_linear))
+    cosines = [f"{inputs[each.place]}:cos{k + 1}" for each in design.curves for k in range(each.harmonics)]
+    slopes = zip(constants.get("slope_term", ()), constants.get("slope_group", ()), strict=True)
+    return {
+        "feature": inputs + cosines,
+        "input_column": list(dict.fromkeys(columns)),
+        "linear_feature": linear,
+        "curve": [inputs[each.place] for each in design.curves],
+        "pooled_column": [encoder.columns[group.column].name for group in design.groups],
+        "level": [name for group in design.groups for name in _level_names(design, group)],
+        "slope_level": [
+            f"{linear[term - 1]}:{name}"
+            for term, group in slopes
+            for name in _level_names(design, design.groups[group - 1])
+        ],
+    }
+
+
 def _posterior(fit: Fit) -> xr.Dataset:
     variables: dict[str, Any] = {}
-    encoder = fit.design.encoder
-    labels = {
-        dimension: list(itertools.compress(encoder.feature_names, wanted))
-        for dimension, wanted in (("feature", encoder.is_network), ("linear_feature", encoder.is_linear))
-    }
+    labels, dimensions = _labels(fit.design), _DIMENSIONS
+    if "column_of" not in fit.design.program.inputs:
+        dimensions = dimensions | {"input_scale": ("feature",)}
     sizes = {dimension: len(names) for dimension, names in labels.items()}
     for name, value in fit.parameters.items():
-        own, shape = _DIMENSIONS.get(name, ()), value.shape[2:]
+        own, shape = dimensions.get(name, ()), value.shape[2:]
         # An edited program may have given a familiar name another shape.
         if len(own) != len(shape) or any(
             sizes.setdefault(*pair) != pair[1] for pair in zip(own, shape, strict=True)

@@ -101,7 +101,7 @@ def test_from_the_command_line(tmp_path, capsys):
     table, data = bnnstan.load(tmp_path / "m.nc").coefficients(), arviz.from_netcdf(tmp_path / "m.nc")
     assert table.loc["x", "mean"] == pytest.approx(0.03, abs=0.003)
     assert float(data["coefficients"]["beta"].sel(term="x").mean()) == pytest.approx(table.loc["x", "mean"])
-    assert list(data["posterior"]["feature"].values) == ["z"]
+    assert list(data["posterior"]["feature"].values[:2]) == ["z", "z:cos1"]
 
 
 @pytest.mark.parametrize(

@@ -30,8 +30,20 @@ def test_a_loaded_model_is_whole(fitted, saved):
 def test_arviz_reads_the_standard_groups(fitted, saved):
     for data in (arviz.from_netcdf(saved), fitted.idata_):
         assert data["posterior"]["W_in"].dims == ("chain", "draw", "feature", "first_unit")
-        assert list(data["posterior"]["feature"].values) == ["a", "idle", "kind=u", "kind=v", "kind=w"]
-        assert data["posterior_predictive"]["y"].shape == data["log_likelihood"]["y"].shape == (2, 200, 200)
+        assert list(data["posterior"]["feature"].values[:6]) == [
+            "a",
+            "idle",
+            "kind=u",
+            "kind=v",
+            "kind=w",
+            "a:cos1",
+        ]
+        assert list(data["posterior"]["input_scale"]["input_column"].values) == ["a", "idle", "kind"]
+        assert (
+            data["posterior_predictive"]["y"].shape
+            == data["log_likelihood"]["y"].shape
+            == (*fitted.fit_.chains_and_draws, 200)
+        )
         assert_allclose(data["observed_data"]["y"], wavy(200)[1])
         assert_allclose(data["posterior_predictive"]["y"].mean(["chain", "draw"]), wavy(200)[1], atol=0.5)
         assert "sigma" in arviz.summary(data, var_names=["sigma"]).index
