@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from bnnstan.data import cells
@@ -179,7 +180,7 @@ class Guess:
             )
             if not is_measured:
                 is_stray, is_number = is_stray | (numerals.units != ""), is_number & (numerals.units == "")
-        words = pc.unique(numerals.text.filter(is_stray))
+        words = pc.unique(numerals.text.filter(pa.array(is_stray)))
         if is_number.any() and len(words) and cells.matches(words, r"[<>≤≥]=? ?-?[\d.,]+.{0,8}").all():
             return True
         if len(words) > 10 and not has_fractions:

@@ -27,7 +27,7 @@ def _pattern(decimal: str) -> str:
 
 def _values(digits: pa.Array, decimal: str, marks: str = ",.'’ ") -> np.ndarray:
     values, fits = np.full(len(digits), np.nan), cells.matches(digits, _pattern(decimal))
-    digits = digits.filter(fits)
+    digits = digits.filter(pa.array(fits))
     for mark in marks.replace(decimal, ""):
         digits = pc.replace_substring(digits, mark, "")
     values[fits] = cells.as_floats(pc.replace_substring(digits, ",", "."))

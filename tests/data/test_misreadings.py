@@ -443,6 +443,23 @@ def test_merged_cells():
     assert table_of(book)["shop"].tolist() == [CLEAN["shop"][0]] * 10 + CLEAN["shop"][10:].tolist()
 
 
+def test_an_opendocument_sheet():
+    def cell(value):
+        if isinstance(value, str):
+            return f'<table:table-cell office:value-type="string"><text:p>{value}</text:p></table:table-cell>'
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    rows = (
+        f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in [CLEAN, *CLEAN.to_numpy()]
+    )
+    sheet = f'<table:table table:name="shops">{"".join(rows)}</table:table>'
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:spreadsheet>{sheet}</office:spreadsheet>")
+    assert_clean(table_of(buffer.getvalue(), "table.ods"))
+
+
 def test_typed_cells_keep_their_types():
     rows = [
         [datetime.date(2020, 1, 2), datetime.time(13, 30), datetime.timedelta(hours=30), True, "007", 1.0],
