@@ -146,7 +146,8 @@ class BNNEstimator(Explaining, BaseEstimator):
     def __getattr__(self, name: str) -> Any:
         # Not a property, since scikit-learn reads every one of those to show a model in a notebook.
         if name != "idata_":
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            # This raises the first error again, which for an unfitted model's property is NotFittedError.
+            return object.__getattribute__(self, name)
         fit = self._checked_fit()
         import arviz
 

@@ -7,6 +7,7 @@ from helpers import quick, wavy
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.estimator_checks import check_estimator
 
 import bnnstan
@@ -29,6 +30,13 @@ def test_pipelines_and_parallel_searches():
     assert cross_val_score(make_pipeline(StandardScaler(), quick()), X, y, cv=2).min() > 0.6
     search = GridSearchCV(quick(), {"hidden": [(), (8,)]}, cv=2, n_jobs=2, error_score="raise").fit(X, y)
     assert search.best_params_ == {"hidden": (8,)}
+
+
+def test_showing_a_pipeline_builds_no_arviz_data():
+    pipeline = make_pipeline(StandardScaler(), quick(effort=0.02)).fit(wavy(30)[0][["a"]], wavy(30)[1])
+    assert "BNNRegressor" in estimator_html_repr(pipeline)
+    assert "idata" not in vars(pipeline[-1].fit_)
+    assert pipeline[-1].idata_ is vars(pipeline[-1].fit_)["idata"]
 
 
 def test_pickle(fitted):
@@ -69,10 +77,10 @@ def test_evaluate_beats_the_linear_baseline_on_a_curve():
 @pytest.mark.parametrize("holdout", [None, 0.3])
 def test_folds_respect_groups_and_time(holdout):
     labels = np.random.default_rng(0).integers(12, size=100)
-    for train, test in make_folds(100, 0, 3, holdout, labels, None):
+    for train, test, _ in make_folds(100, 0, 3, holdout, labels, None):
         assert len(test) and not set(labels[train]) & set(labels[test])
     dates = pd.Series(pd.to_datetime(labels * 10, unit="D")).dt.strftime("%d.%m.%Y")
-    for train, test in make_folds(100, 0, 3, holdout, None, dates):
+    for train, test, _ in make_folds(100, 0, 3, holdout, None, dates):
         assert labels[train].max() < labels[test].min()
 
 

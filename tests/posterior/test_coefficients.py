@@ -95,7 +95,7 @@ def test_from_the_command_line(tmp_path, capsys):
     ]
     outputs = ["--out", str(tmp_path / "m.nc"), "--report", str(tmp_path / "r.html")]
     assert main(["fit", str(data), *arguments, *outputs]) == 0
-    assert "r_hat" in capsys.readouterr().out and "Linear term" in (tmp_path / "r.html").read_text(
+    assert "r_hat" in capsys.readouterr().out and "Coefficients" in (tmp_path / "r.html").read_text(
         encoding="utf-8"
     )
     table, data = bnnstan.load(tmp_path / "m.nc").coefficients(), arviz.from_netcdf(tmp_path / "m.nc")
@@ -118,3 +118,20 @@ def test_bad_linear_columns(model, message):
     X, y = confounded(0)
     with pytest.raises(bnnstan.InputError, match=message):
         model.fit(X.assign(flat=1), y)
+
+
+def test_a_slope_that_varies_by_group(tmp_path):
+    """With much data on each subject, the mean slope is as uncertain as the mean of their own slopes."""
+    rng = np.random.default_rng(0)
+    subject, days = np.repeat(np.arange(16), 10), np.tile(np.arange(10.0), 16)
+    slopes = rng.normal(10, 6, 16)
+    y = rng.normal(250, 20, 16)[subject] + slopes[subject] * days + rng.normal(0, 5, 160)
+    X = pd.DataFrame({"Days": days, "Subject": 300 + subject})
+    model = quick(varying={"Days": "Subject"}, effort=1).fit(X, y)
+    slope, error = model.coefficients().loc["Days"], slopes.std(ddof=1) / 4
+    assert slope["mean"] == pytest.approx(slopes.mean(), abs=error)
+    assert 0.6 * error < slope["sd"] < 1.7 * error
+    assert_allclose(
+        (model.predict(X.assign(Days=8)) - model.predict(X.assign(Days=1)))[::10] / 7, slopes, atol=2
+    )
+    assert model.idata_["posterior"]["slope_level"].values[0] == "Days:Subject=300"

@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIXTURES, ROOT, quick, wavy
+from helpers import FIXTURES, QUICK, ROOT, quick, wavy
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
@@ -178,3 +178,12 @@ def test_r_reads_the_same_values(fitted, tmp_path):
     from_r, ours = pd.read_csv(tmp_path / "predictions.csv"), fitted.predict_distribution(X_NEW).to_frame()
     assert_allclose(from_r[["mean", "lower", "upper"]], ours[["mean", "lower", "upper"]])
     assert np.all(np.abs(from_r["mean_of_draws"] - ours["mean"]) < 0.25 * ours["sd"])
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R with ncdf4 and posterior")
+def test_r_reads_a_classifiers_probabilities(tmp_path):
+    model = bnnstan.BNNClassifier(**QUICK).fit(wavy(60)[0], np.resize(["a/b", "c", "d"], 60))
+    model.save(tmp_path / "model.nc", predict=X_NEW)
+    subprocess.run(["Rscript", ROOT / "examples" / "read_model.R", "model.nc"], cwd=tmp_path, check=True)
+    expected = pd.DataFrame(model.predict_proba(X_NEW), columns=model.classes_)
+    assert_frame_equal(pd.read_csv(tmp_path / "probabilities.csv"), expected)
