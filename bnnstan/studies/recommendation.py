@@ -35,7 +35,8 @@ def recommend(results: pd.DataFrame) -> str:
     if results["fold"].nunique() == 1:
         lines.append("One split gives no standard error, so the differences may be noise.")
     elif len(close := others.index[others["gap"] <= others["margin"]]):
-        lines.append(f"Its lead over {' and '.join(close)} is within noise.")
+        names = " and ".join(filter(None, [", ".join(close[:-1]), close[-1]]))
+        lines.append(f"Its lead over {names} is within noise.")
         fastest = own["cpu_seconds"][close].idxmin()
         if (ratio := own["cpu_seconds"][best] / max(0.01, own["cpu_seconds"][fastest])) >= 1.5:
             lines.append(f"If time matters, {fastest} is {ratio:.1f} times as fast.")
