@@ -205,4 +205,5 @@ def options_in(*groups: str) -> list[str]:
 
 def foreign_settings(options: Mapping[str, Any], method: str) -> list[str]:
     """Those that are set, but belong to other methods."""
-    return [name for name, option in OPTIONS.items() if method not in option.methods and options.get(name)]
+    owned = (name for name, option in OPTIONS.items() if option.methods != METHODS)
+    return [name for name in owned if method not in OPTIONS[name].methods and options.get(name)]
