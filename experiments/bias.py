@@ -110,7 +110,7 @@ def linear_bias(rows, inputs, correlation, seed):
         n_jobs=1,
     )
     parameters = model.fit(X, y).fit_.parameters
-    draws = np.concatenate([parameters["W_out"][..., 0], parameters["b_out"]], axis=-1).reshape(
+    draws = np.concatenate([parameters["W_direct"][..., 0], parameters["b_out"]], axis=-1).reshape(
         -1, inputs + 1
     )
 

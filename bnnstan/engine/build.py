@@ -29,20 +29,19 @@ _SOLVERS = re.compile(r"\b(ode_|integrate_ode|dae|solve_|algebra_solver|laplace_
 _log = logging.getLogger(__name__)
 
 
-def build(source: str, executable: bool = False, optimise: bool = True, range_checks: bool = True) -> Path:
+def build(source: str, executable: bool = False, optimise: bool = True) -> Path:
     """The folder holding the program's library and, if asked for, its CmdStan executable.
 
     `optimise=False` uses CmdStan's default flags, as the baseline of benchmarks.
     """
     toolchain = get_toolchain()
     variables = ["STAN_THREADS=true", "PRECOMPILED_HEADERS=false"]
+    # Stan's range checks stay on. They cost 2% of a gradient at most, and a bad index would crash Python.
     if optimise:
         variables += [f"TUNING={_TUNING}"]
     if platform.system() == "Linux":
         variables += ["TBB_LIB=", "TBB_INC=", "TBB_INTERFACE_NEW="]
     family = cache_folder() / "programs" / digest(_describe(toolchain), *variables)
-    if not range_checks:
-        variables += ["MODEL_FLAGS=-DSTAN_NO_RANGE_CHECKS"]
     if _SOLVERS.search(source):
         variables += ["SOLVERS=sundials.o"]
     folder = family / digest(source, _BRIDGE.read_text(), *variables)

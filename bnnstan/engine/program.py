@@ -63,11 +63,11 @@ class Program:
 
     @property
     def is_bundled(self) -> bool:
-        """Whether the source is one that this release ships. Only those are built without range checks."""
+        """Whether the source is one that this release ships."""
         return any(self.source == flatten(path) for path in sorted(STAN_FOLDER.glob("*.stan")))
 
     def compile(self, executable: bool = False) -> Path:
-        return build(self.source, executable, self.optimise, not (self.optimise and self.is_bundled))
+        return build(self.source, executable, self.optimise)
 
     def executable(self) -> Path:
         return self.compile(executable=True) / EXECUTABLE

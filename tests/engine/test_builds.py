@@ -52,7 +52,7 @@ def test_an_index_out_of_range_gives_stans_message(chosen):
         decay(chosen)
 
 
-def test_only_the_exact_sources_that_we_ship_go_without_range_checks(tmp_path):
+def test_only_the_exact_sources_that_we_ship_count_as_bundled(tmp_path):
     copy = read_program(shutil.copy(STAN_FOLDER / "gaussian.stan", tmp_path))
     assert copy.is_bundled and parse_program(copy.source).is_bundled
     assert not parse_program(copy.source.replace("model {", "model {\n  target += y[N + 1];")).is_bundled
