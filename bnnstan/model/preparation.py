@@ -117,7 +117,7 @@ def prepare(
     if np.isclose(merged.weights.sum(), len(merged.y)):
         # Copies of a row are no evidence here, so they must not shape the outcome either.
         outcome = target.outcome(spec, program, merged.rows, whole.target if whole else None)
-    encoder = encoder.with_linear(without_repeated_columns(table), roles.linear, roles.shared)
+    encoder = encoder.with_linear(without_repeated_columns(table), [*roles.linear], [*roles.shared])
     # The paper's plain network, and linear regression, have no curves and read numbers only as amounts.
     is_rich = spec.prior == "learned" and spec.widths != ()
     curves = find_curves(encoder, merged.codes) if is_rich and "X_beyond" in program.inputs else []
@@ -127,7 +127,7 @@ def prepare(
     constants |= user_constants(spec, program, encoder, roles.passed)
     design = Design(program, constants, encoder, outcome, roles.passed, curves, groups)
     if program.inputs & {"log_rate", "log_share"}:
-        design = replace(design, constants=baselines(outcome, design.model(merged).rows) | constants)
+        design = replace(design, constants=baselines(outcome, dict(design.model(merged).rows)) | constants)
     empty = design.model()
     if taken := {*empty.rows, "N"}.intersection(spec.stan_data or ()):
         raise InputError(f"stan_data cannot set {min(taken)}, which comes from the table.")

@@ -117,8 +117,10 @@ def test_an_empty_cache_survives_killed_compiles_and_a_crowd(start, tmp_path):
     (tmp_path / "values.json").write_text('{"fault": 0}')
     fresh = {"BNNSTAN_CACHE": str(tmp_path / "empty cache"), "CMDSTAN": str(get_toolchain().cmdstan)}
 
+    flags = "--effort 0.02 --no-verdict --stan-data values.json"
+
     def fit(number):
-        command = f"fit data.csv --target y --out {number}.nc --effort 0.02 --no-verdict --stan-data values.json --stan-file"
+        command = f"fit data.csv --target y --out {number}.nc {flags} --stan-file"
         return start(command, FIXTURES / "line.stan", **fresh)
 
     for number in (signal.SIGTERM, signal.SIGKILL):
