@@ -47,7 +47,7 @@ def test_pickle(fitted):
 def test_case_weights_pull_the_fit():
     rng = np.random.default_rng(0)
     X, is_high = rng.normal(size=(400, 1)), np.arange(400) % 2
-    model = quick(likelihood="gaussian", hidden=()).fit(
+    model = quick(likelihood="gaussian", hidden=(), effort=1).fit(
         X, is_high + 0.1 * rng.normal(size=400), 1 + 2 * is_high
     )
     assert model.predict([[0.0]])[0] == pytest.approx(0.75, abs=0.03)
