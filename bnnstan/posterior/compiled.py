@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bnnstan.execution.loops import compile_loop
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # About half of what it takes to import numba and read its cache.
@@ -25,11 +27,10 @@ def inlined(function: Function) -> Function:
 
 @functools.cache
 def _compile(function: Callable[..., Any]) -> Callable[..., Any]:
-    import numba
 
     for helper in _helpers:
         _register(helper)
-    return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+    return compile_loop(function)
 
 
 @functools.cache

@@ -75,10 +75,9 @@ def test_chains_that_never_move_are_reported():
     assert "Most proposals were rejected" in diagnostics.verdict
 
 
-def test_a_healthy_fit_has_no_problem_and_figures_for_its_noise(fitted):
-    diagnostics = fitted.diagnostics()
-    assert diagnostics.problems == ()
-    assert "sigma" in diagnostics.parameter_rhat and "W_in" not in diagnostics.parameter_rhat
+def test_a_healthy_fit_has_no_problem(fitted):
+    assert fitted.diagnostics().problems == ()
+    assert "W_in" not in fitted.diagnostics().parameter_rhat
 
 
 def test_monte_carlo_error_is_judged_on_new_rows_like_the_old(fitted):

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 def test_density_cdf_moments_and_samples_agree(fitted):
     row = wavy(1, seed=3)[0]
     one = fitted.predict_distribution(row)
-    grid = one.mean + one.std * np.linspace(-15, 15, 1201)
+    grid = one.mean + one.std * 0.5 * np.sinh(np.linspace(-6, 6, 3001))
     copies = fitted.predict_distribution(row.loc[np.zeros(len(grid), int)])
     density = np.exp(copies.logpdf(grid))
     assert_allclose(integrate.cumulative_trapezoid(density, grid, initial=0), copies.cdf(grid), atol=1e-3)
