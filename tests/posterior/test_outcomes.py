@@ -9,6 +9,7 @@ from helpers import quick
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from bnnstan.posterior.consistency import check_consistency
 from bnnstan.posterior.scores import covered_share, score
 
 TARGETS = {
@@ -72,6 +73,12 @@ def test_coverage_allows_for_masses(kind):
     assert scores["inside_95"] == np.mean((lower <= y) & (y <= upper)) > scores["coverage_95"]
     assert stats.kstest(predictive.level_needed(y), "uniform").statistic < 0.08
     assert stats.kstest(predictive.level_needed(y[::-1]), "uniform").statistic > 0.08
+
+
+@pytest.mark.parametrize("kind", TARGETS)
+def test_a_copy_of_the_default_program_would_pass_the_check(kind):
+    fit = fitted(kind).fit_
+    check_consistency(fit.design.model(fit.training))
 
 
 def test_censored_rows_are_scored_by_what_is_known_of_them():

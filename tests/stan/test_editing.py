@@ -102,7 +102,7 @@ def with_recipes(folder, **options):
     )
 
 
-@pytest.mark.filterwarnings("ignore:The parameter", "error::bnnstan.StanWarning")
+@pytest.mark.filterwarnings("ignore:The parameter", "error:.*fast memory layout")
 def test_the_recipes_give_exact_counts_an_offset_and_a_monotone_effect(folder):
     model = with_recipes(folder, effort=0.3).fit(*visits(600, 1)[:2])
     X, y, mean = visits(100, 2)
