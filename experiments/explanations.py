@@ -10,7 +10,8 @@ from reporting import kept, markdown, write_markdown
 
 from bnnstan import BNNRegressor
 
-TABLES, JUDGED, ROWS = 100, 20, 300
+TABLES, JUDGED, SIZES = 40, 10, (150, 600)
+CONTRASTS = {"treated": ("no", "yes"), "age": (-1, 1), "dose": (-0.5, 0.5)}
 RANDOM = ["random number", "random letter", "random label"]
 REAL = ["age", "dose", "treated"]
 
@@ -24,23 +25,26 @@ def random_columns(rng, rows):
 
 def simulated(seed):
     """Age drives both the treatment and the outcome. The treatment's effect varies with the dose."""
-    rng = np.random.default_rng(seed)
-    age, dose = rng.normal(size=ROWS), rng.uniform(-1, 1, ROWS)
-    treated, change = rng.logistic(size=ROWS) < age, 1 + 0.5 * dose
-    y = 2 * np.tanh(age) + np.sin(2 * dose) + change * treated + 0.7 * rng.normal(size=ROWS)
+    rng, rows = np.random.default_rng(seed), SIZES[seed % 2]
+    age, dose = rng.normal(size=rows), rng.uniform(-1, 1, rows)
+    treated, change = rng.logistic(size=rows) < age, 1 + 0.5 * dose
+    y = 2 * np.tanh(age) + np.sin(2 * dose) + change * treated + 0.7 * rng.normal(size=rows)
     X = pd.DataFrame({"age": age, "dose": dose, "treated": np.where(treated, "yes", "no")})
-    return X.join(random_columns(rng, ROWS)), y, change.mean()
+    truths = {"treated": change.mean(), "age": 4 * np.tanh(1), "dose": 2 * np.sin(1) + 0.5 * treated.mean()}
+    return X.join(random_columns(rng, rows)), y, truths
 
 
 def trial(seed):
-    X, y, truth = simulated(seed)
+    X, y, truths = simulated(seed)
     model = BNNRegressor(random_state=seed, n_jobs=1).fit(X, y)
-    importance, contrast = model.importance(), model.contrast("treated", "no", "yes")
+    importance = model.importance()
+    errors = {name: model.contrast(name, *ends) - truths[name] for name, ends in CONTRASTS.items()}
     return {
         "share": (importance["mean"] / importance["mean"].max()).to_dict(),
         "distinguishable": importance["distinguishable"].astype(float).to_dict(),
-        "contrast": (contrast - truth).to_dict(),
-        "naive": y[X["treated"] == "yes"].mean() - y[X["treated"] == "no"].mean() - truth,
+        "error": {name: each["mean"] for name, each in errors.items()},
+        "covered": {name: float(each["lower"] <= 0 <= each["upper"]) for name, each in errors.items()},
+        "naive": y[X["treated"] == "yes"].mean() - y[X["treated"] == "no"].mean() - truths["treated"],
         "verdict": model.verdict().status if seed < JUDGED else None,
     }
 
@@ -57,8 +61,8 @@ def visits():
 
 def main():
     trials = pd.DataFrame([kept("explanations", seed, partial(trial, seed)) for seed in range(TABLES)])
-    share, marked, errors = (
-        pd.DataFrame(list(trials[name])) for name in ("share", "distinguishable", "contrast")
+    share, marked, errors, covered = (
+        pd.DataFrame(list(trials[name])) for name in ("share", "distinguishable", "error", "covered")
     )
     importance = pd.DataFrame(
         {
@@ -67,15 +71,13 @@ def main():
             "tables where it is not distinguishable": (marked == 0).sum(),
         }
     ).loc[REAL + RANDOM]
-    covered, verdicts = (
-        ((errors["lower"] <= 0) & (errors["upper"] >= 0)).sum(),
-        trials["verdict"].value_counts(),
-    )
+    contrasts = pd.DataFrame({"mean error": errors.mean().round(3), "intervals that held": covered.sum()})
+    verdicts = trials["verdict"].value_counts()
     write_markdown(
         "reports/explanations.md",
         "Explanations against the truth",
         [
-            f"The default model was fitted to {TABLES} simulated tables of {ROWS} rows. "
+            f"The default model was fitted to {TABLES} simulated tables, of {SIZES[0]} or {SIZES[1]} rows. "
             "Age drives both a treatment and the outcome. "
             "Three columns are random: a number, a letter of 10 and a label of 40.",
             "## Importance",
@@ -85,9 +87,13 @@ def main():
                 pd.DataFrame.from_dict(kept("explanations", "visits", visits), "index").rename_axis("column")
             ),
             "## Contrast",
-            f"The 95% interval held the treatment's true average effect, which is about 1, in {covered} of "
-            f"{TABLES} tables. The estimate's mean error was {errors['mean'].mean():.3f}, where the plain "
-            f"difference between the treated and the rest was off by {trials['naive'].mean():.2f}.",
+            f"Of all {covered.size} 95% intervals, {covered.mean(axis=None):.1%} held the true average change. "
+            f"The treatment's is about 1, which a plain difference of means overstates by {trials['naive'].mean():.2f}.",
+            markdown(
+                contrasts.rename(lambda name: "{}: {} to {}".format(name, *CONTRASTS[name])).rename_axis(
+                    "contrast"
+                )
+            ),
             "## The verdict",
             f"On the first {JUDGED} tables, where the model is right, "
             f"{verdicts.get('passed', 0)} passed, "

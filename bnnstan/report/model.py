@@ -123,7 +123,7 @@ def _linear_section(model: Any) -> list[Section]:
     if model.fit_.coefficients is None:
         return []
     key = "The change for one unit of each term, with 95% credible intervals."
-    return [Section("Coefficients", [key], model.coefficients()[["mean", "sd", "lower", "upper"]])]
+    return [Section("Coefficients", [key], model.coefficients().drop(columns=["r_hat", "ess"]))]
 
 
 def _detail_sections(model: Any) -> list[Section]:
