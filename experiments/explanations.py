@@ -72,6 +72,7 @@ def main():
         }
     ).loc[REAL + RANDOM]
     contrasts = pd.DataFrame({"mean error": errors.mean().round(3), "intervals that held": covered.sum()})
+    names = [f"{name}: {start} to {end}" for name, (start, end) in CONTRASTS.items()]
     verdicts = trials["verdict"].value_counts()
     write_markdown(
         "reports/explanations.md",
@@ -88,12 +89,9 @@ def main():
             ),
             "## Contrast",
             f"Of all {covered.size} 95% intervals, {covered.mean(axis=None):.1%} held the true average change. "
-            f"The treatment's is about 1, which a plain difference of means overstates by {trials['naive'].mean():.2f}.",
-            markdown(
-                contrasts.rename(lambda name: "{}: {} to {}".format(name, *CONTRASTS[name])).rename_axis(
-                    "contrast"
-                )
-            ),
+            "The treatment's is about 1, which a plain difference of means overstates by "
+            f"{trials['naive'].mean():.2f}.",
+            markdown(contrasts.set_axis(names).rename_axis("contrast")),
             "## The verdict",
             f"On the first {JUDGED} tables, where the model is right, "
             f"{verdicts.get('passed', 0)} passed, "

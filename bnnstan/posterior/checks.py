@@ -212,7 +212,7 @@ def check_total(rows: HeldOut, is_amount: bool = True) -> Finding:
     if abs(gap) > _LARGE and (chance < _DOUBT or not 1 / 1.5 < 1 + gap < 1.5):
         advice = "Before adding predictions up, check the total on more rows, with evaluate."
         return Finding("total", CAUTION, f"{text}. On so few rows that may be chance.", advice, figures)
-    excuse = ", which is within chance on so few rows" * (abs(gap) > _MATERIAL)
+    excuse = ", which is within chance" * (abs(gap) > _MATERIAL)
     return Finding("total", PASSED, f"{text}{excuse}.", figures=figures)
 
 
