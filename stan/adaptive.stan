@@ -76,8 +76,9 @@ generated quantities {
         log_lik[within] = log(mass);
       }
       for (n in 1:(want_y_rep * N)) {
-        real v = bernoulli_rng(second_weight[n]) ? second_mu[n] + second_scale[n] * part_rng(0)
-                                                 : mu[n] + main_scale[n] * part_rng(main_bend);
+        int is_second = bernoulli_rng(second_weight[n]);
+        real z = part_rng(is_second ? 0 : main_bend);
+        real v = is_second ? second_mu[n] + second_scale[n] * z : mu[n] + main_scale[n] * z;
         int j = segment_of(v, g);
         y_rep[n] = knot[j] + gap[j] * (v - g[j]) / rise[j];
       }

@@ -1,16 +1,18 @@
 """The inner loop of microcanonical Langevin dynamics (Robnik et al. 2023), compiled and free of the GIL."""
 
 import math
+from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
+
+from bnnstan.execution.loops import compile_loop
 
 _REFRESH_EVERY = 4
 _HANDLE_BYTES = 8
 
 # Reordered sums can use vector instructions. Full fast math would also assume that nothing is infinite.
-_compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_compiled = partial(compile_loop, fastmath={"reassoc", "contract"})
 
 
 @_compiled

@@ -20,7 +20,7 @@ from bnnstan.methods.walker import Record, Walker, as_chain
 _CHAINS, _TOTAL_DRAWS = 4, 200
 # A chain takes at least this share of its steps. Each further round makes it this much longer.
 _LEAST_SHARE, _GROWTH = 0.35, 1.3
-_WARMUP_SHARE = 0.4
+_WARMUP_SHARE, _LEAST_WARMUP = 0.4, 600
 # The mean squared change in a row's log density. It is about that of the row's mean, in noise sds.
 _STEADY = 0.015
 _PROBE_ROWS = 200
@@ -44,7 +44,7 @@ class _Plan:
 
 def _make_plan(model: Model, settings: Options, chains: int) -> _Plan:
     most = settings.scaled(usual_steps(model), least=200)
-    warmup = settings.warmup or math.ceil(_WARMUP_SHARE * _LEAST_SHARE * most)
+    warmup = settings.warmup or max(min(most, _LEAST_WARMUP), math.ceil(_WARMUP_SHARE * _LEAST_SHARE * most))
     draws = settings.draws or max(20, _TOTAL_DRAWS // chains)
     sampling = (1 - _WARMUP_SHARE) * _LEAST_SHARE * most
     thinning = math.ceil(sampling / draws)

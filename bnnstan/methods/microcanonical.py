@@ -98,7 +98,10 @@ class Particle:
         order = land.order[np.arange(self.steps, self.steps + steps) % len(land.order)]
         squares, errors = np.zeros(dimension), np.empty(steps)
         # The number of steps over which the velocity forgets its direction.
-        memory = float(min(_LONGEST_MEMORY, max(10, dimension / 2)))
+        # Steps on batches are short beside the posterior's width, so they need a long run whatever the dimension.
+        memory = float(
+            _LONGEST_MEMORY if len(land.order) > 1 else min(_LONGEST_MEMORY, max(10, dimension / 2))
+        )
         status, total = leapfrog(
             *land.raw,
             *(land.instances, land.threads, order, self.steps),

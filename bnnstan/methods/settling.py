@@ -1,5 +1,7 @@
 """From a briefly trained network to where the posterior's mass is."""
 
+import math
+
 import numpy as np
 
 from bnnstan.engine.model import Model, count
@@ -24,12 +26,16 @@ def takes_batches(model: Model) -> bool:
 def usual_steps(model: Model) -> float:
     """The most that one of four chains takes. Few rows make steps cheap, and the posterior hard to cross."""
     rows = max(50, count(model.rows))
-    return max(60_000 * (50 / rows) ** 0.5, min(16_000, 1_400 * rows**0.25))
+    # A very wide table's steps are dear, and it supports little beyond a few columns' effects.
+    share = max(0.3, min(1, 8000 / model.dimension))
+    return share * max(60_000 * (50 / rows) ** 0.5, min(16_000, 1_400 * rows**0.25))
 
 
 def start_steps(model: Model, settings: Settings) -> int:
     """Of Adam. Few, since a chain is slow to leave a start that fits the noise."""
-    return settings.scaled(min(_MOST_ADAM, 30 + _ADAM_PER_ROW * count(model.rows)))
+    return math.ceil(
+        min(1, max(0.3, settings.effort)) * min(_MOST_ADAM, 30 + _ADAM_PER_ROW * count(model.rows))
+    )
 
 
 def settled_walker(

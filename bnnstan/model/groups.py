@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bnnstan.data.encoder import Encoder
 from bnnstan.data.inputs import Observations
+from bnnstan.model import screening
 
 _NEW_LEVELS = 1_000_000
 _FEWEST_CODES, _SCREENED_ROWS = 8, 50_000
@@ -34,7 +34,7 @@ class Group:
 
 
 def _behaves_like_code(values: np.ndarray, residuals: np.ndarray) -> bool:
-    """Whether rows of one value agree more than those of neighbouring values do, as no smooth curve allows."""
+    """Whether rows of one value agree more than those of neighbouring values, as no curve allows."""
     distinct, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     freedom = len(values) - len(distinct)
     if len(distinct) < _FEWEST_CODES or freedom < len(values) / 4 or np.any(distinct % 1):
@@ -48,14 +48,6 @@ def _behaves_like_code(values: np.ndarray, residuals: np.ndarray) -> bool:
     return bool(
         is_rough and np.log(ratio + 1e-12) > _CODE_EVIDENCE * np.sqrt(7 / len(distinct) + 2 / freedom)
     )
-
-
-def _residuals(features: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Of a ridge regression of the target's ranks, so that the other columns do not hide a code's effect."""
-    ranks = pd.Series(y).rank(pct=True).to_numpy() - 0.5
-    features = features - features.mean(axis=0)
-    ridge = (1 + features.shape[1]) * np.eye(features.shape[1])
-    return ranks - features @ np.linalg.solve(features.T @ features + ridge, features.T @ ranks)
 
 
 def find_groups(
@@ -75,7 +67,7 @@ def find_groups(
             if np.any(values[known] % 1):
                 continue
             if residuals is None:
-                residuals = _residuals(
+                residuals = screening.residuals(
                     np.c_[encoder.features(some.codes), encoder.linear_features(some.codes)], some.y
                 )
             if _behaves_like_code(values[known], residuals[known]):

@@ -16,7 +16,7 @@ from bnnstan.errors import InputError
 from bnnstan.files import STAN_FOLDER, find_stan_file
 from bnnstan.model.assignment import assign_columns
 from bnnstan.model.baselines import baselines
-from bnnstan.model.curves import curve_constants, find_curves
+from bnnstan.model.curves import Curve, curve_constants, find_curves
 from bnnstan.model.design import Design
 from bnnstan.model.groups import find_groups, group_constants
 from bnnstan.model.spec import Spec
@@ -45,13 +45,15 @@ def program_of(spec: Spec) -> Program:
     )
 
 
-def default_hidden(rows: int) -> tuple[int, ...]:
-    return (20, 20) if rows < 4000 else (32, 32) if rows < 20_000 else (48, 48)
+def default_hidden(rows: int, features: int) -> tuple[int, ...]:
+    if rows < 4000:
+        return (12, 12) if features > 300 else (20, 20)
+    return (32, 32) if rows < 20_000 else (48, 48)
 
 
 def stan_constants(spec: Spec, encoder: Encoder, rows: int) -> dict[str, Any]:
-    widths = default_hidden(rows) if spec.widths is None else spec.widths
     features = int(encoder.is_network.sum())
+    widths = default_hidden(rows, features) if spec.widths is None else spec.widths
     weights = sum((before + 1) * after for before, after in itertools.pairwise([features, *widths, 1]))
     limits.require_within(weights, limits.WEIGHTS, "weights in this network", "Use fewer or narrower layers.")
     if spec.full_rank:
@@ -65,6 +67,7 @@ def stan_constants(spec: Spec, encoder: Encoder, rows: int) -> dict[str, Any]:
         "D": features,
         "Q": len(columns),
         "column_of": (column_of + 1).tolist(),
+        "is_leading": [1] * len(columns),
         "P": int(encoder.is_linear.sum()),
         "L": len(widths),
         "width": list(widths),
@@ -120,9 +123,12 @@ def prepare(
     encoder = encoder.with_linear(without_repeated_columns(table), [*roles.linear], [*roles.shared])
     # The paper's plain network, and linear regression, have no curves and read numbers only as amounts.
     is_rich = spec.prior == "learned" and spec.widths != ()
-    curves = find_curves(encoder, merged.codes) if is_rich and "X_beyond" in program.inputs else []
     groups = find_groups(encoder, merged, roles.varying.values(), is_rich) if takes_indices else []
     constants = stan_constants(spec, encoder, len(merged.y)) | outcome.constants
+    curves: list[Curve] = []
+    if is_rich and "X_beyond" in program.inputs:
+        curves, is_leading = find_curves(encoder, merged, np.array(constants["column_of"], int) - 1)
+        constants["is_leading"] = is_leading.astype(int).tolist()
     constants |= curve_constants(curves) | group_constants(groups, encoder, roles.varying)
     constants |= user_constants(spec, program, encoder, roles.passed)
     design = Design(program, constants, encoder, outcome, roles.passed, curves, groups)

@@ -17,9 +17,10 @@ real<lower=0> noise_prior_scale;      // prior scale of the noise
 
 int<lower=0> Q;                                // table columns behind X
 array[D] int<lower=1, upper=Q> column_of;      // each input's column; a category's indicators share one
+array[Q] int<lower=0, upper=1> is_leading;     // of a wide table, the columns that a screen picked; else all
 int<lower=0> R;                                // inputs that are amounts, and get a curve
 array[R] int<lower=1, upper=D> amount;         // their places in X
-array[R] int<lower=1> harmonics;               // cosines in each curve
+array[R] int<lower=0> harmonics;               // cosines in each curve
 int<lower=2> rank_points;
 matrix[rank_points, R] rank_point;             // each amount's values at evenly spaced ranks
 matrix[N, R] X_beyond;                         // how far each value lies outside those, in sds

@@ -15,6 +15,11 @@ matrix[J - 1, 3] power_basis;
   power_basis[:, 1] = log((median - support[1]) ./ (middle - support[1]));
   power_basis[:, 2] = log((support[2] - median) ./ (support[2] - middle));
   power_basis[:, 3] = -0.5 * log1p(square((middle - median) / (4 * bulk)));
+  // No row could correct that last power in the empty stretch before a bound, so there it stays as it was.
+  for (j in 2:(J - 1)) {
+    if (share[j] == 0 && middle[j] > median) power_basis[j, 3] = power_basis[j - 1, 3];
+    if (share[J - j] == 0 && middle[J - j] < median) power_basis[J - j, 3] = power_basis[J - j + 1, 3];
+  }
 }
 // And as waves in the normal score, which are ever smaller.
 int waves = 8;

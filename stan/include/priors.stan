@@ -18,6 +18,7 @@ if (learn_scales) {
   target += prior_weight * (heavy_tailed(input_scale, 3) + heavy_tailed(network_scale, 2) + heavy_tailed(direct_scale, 2));
   target += prior_weight * (lognormal_lpdf(interaction_scale | 0, 0.3) + lognormal_lpdf(layer_scale | 0, 0.7));
 }
+if (is_screened) target += prior_weight * heavy_tailed(rest_scale, 2);
 if (R > 0) {
   target += prior_weight * (heavy_tailed(curve_scale, 3) + heavy_tailed(curves_scale, 2));
   target += prior_weight * lognormal_lpdf(smoothness | 0, 0.3);

@@ -21,6 +21,11 @@ for (r in 1:R) {
   }
 }
 
+// In a wide table, a few leading columns share the prior variance that all would have shared.
+int is_screened = learn_scales && sum(is_leading) < Q;
+vector[F] is_rest = 1 - to_vector(is_leading[feature_column]);
+vector[F] leading_gain = (1 - is_rest) * sqrt(1.0 * Q / max(1, sum(is_leading)));
+
 // Each group's effects are a stretch of one long vector.
 array[S + 1] int level_start = cumulative_sum(append_array({0}, level_count));
 array[U + 1] int slope_start = cumulative_sum(append_array({0}, level_count[slope_group]));

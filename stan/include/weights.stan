@@ -23,3 +23,5 @@ vector<lower=0>[R > 0] smoothness;                      // the k-th cosine shrin
 vector<lower=0>[learn_scales * min(L, 2)] layer_scale;  // the first layer's weights, and those between hidden layers
 vector<lower=0>[learn_scales * heads] network_scale;    // each head's interactions
 vector<lower=0>[learn_scales * heads] direct_scale;     // each head's direct path
+vector<lower=0>[is_screened] rest_scale;                // the columns of a wide table that are not leading
+// @prior_scale rest_scale=-2.5
