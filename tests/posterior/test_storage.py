@@ -68,6 +68,18 @@ def test_format_2_still_opens():
     assert model.coefficients().loc["kind=v", "mean"] == pytest.approx(0.5, abs=0.1)
 
 
+def test_format_3_still_opens():
+    model, expected = bnnstan.load(FIXTURES / "format-3.nc"), pd.read_csv(FIXTURES / "format-3.csv")
+    with pytest.warns(bnnstan.DataWarning, match="unseen"):
+        predictions = model.predict_distribution(expected).to_frame()
+    assert_frame_equal(predictions, expected[predictions.columns], rtol=1e-4, atol=1e-6)
+    assert (model.settings_["outcome"], model.settings_["conformal_rows"]) == ("positive", 40)
+    assert (model.censored, model.varying) == ("alive", {"dose": "site"})
+    assert model.coefficients().loc["dose", "lower"] > 0
+    assert "120 rows" in str(model.verdict()) and model.diagnostics().prediction_ess_min > 0
+    assert model.idata_["observed_data"]["censored"].values.any()
+
+
 def test_a_newer_format_is_refused(saved, tmp_path):
     with h5py.File(path := shutil.copy(saved, tmp_path), "r+") as file:
         file.attrs["bnnstan_format"] = 4
