@@ -39,7 +39,13 @@ generated quantities {
 
   if (want_location || want_log_lik || want_y_rep) {
     #include include/forward.stan
+    vector[N] linear = mu - f[:, 1];
     #include include/extrapolate.stan
+    // Beyond 7 times the rate at the data's edge, a trend goes on in the rate and no longer in its log.
+    for (n in outside) {
+      real excess = mu[n] - linear[n] - f[n, 1] - 2;
+      if (excess > 0) mu[n] += log1p(excess) - excess;
+    }
     real phi = inv_square(sigma);
     vector[N] expected = exposure .* exp(log_rate + mu);
     if (want_location) {

@@ -50,7 +50,7 @@ class NegativeBinomials(Mixture):
         return ways + values * np.log(self._excess) - (size + values) * np.log1p(self._excess)
 
     def draw_cdf(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        counts = np.floor(values).clip(-1, 1e18)
+        counts = np.floor(values).clip(-1, 1e300)
         is_large, (at_zero, start, growth) = ~(counts <= _ADDED), self._recursion
         cdf = added_masses(at_zero, start, growth, rows, np.where(is_large, -1, counts).astype(np.intp)).T
         if is_large.any():

@@ -48,7 +48,7 @@ def crps(cdf: Cdf, y: np.ndarray, lowest: np.ndarray, highest: np.ndarray, step:
         is_done = (np.abs(fine - coarse) <= _ROUGH * at_least) & (
             length * np.abs(left - right) <= _UNDECIDED * at_least
         )
-        is_done |= ~(length > 1e-13 * np.abs(start))
+        is_done |= ~(length > 1e-13 * np.abs(start)) | ~np.isfinite(fine)
         # The trapezoid rule's error goes with its step squared, so it can be carried to a step of 0 or 1.
         piece = fine + (fine - coarse) * (1 - (2 * step / length) ** 2) / 3 + step * (left - right) / 2
         total += np.bincount(rows[is_done], piece[is_done], count)

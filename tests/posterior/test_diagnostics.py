@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import arviz_stats
 import numpy as np
-import xarray as xr
 import pytest
+import xarray as xr
 from helpers import faulty_line, quick, wavy
 from numpy.testing import assert_allclose
 from scipy import stats

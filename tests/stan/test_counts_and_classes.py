@@ -91,6 +91,14 @@ def test_counts_of_any_size_are_fitted_and_predicted_exactly(size):
     assert predictive.sample(2000, 0).sum(axis=1).mean() == pytest.approx(predictive.mean.sum(), rel=0.07)
 
 
+@pytest.mark.filterwarnings("ignore::bnnstan.DataWarning")
+def test_a_wild_input_does_not_blow_up_a_rate():
+    model = quick(likelihood="negative_binomial", exposure="years", n_jobs=1).fit(*counts(300)[:2])
+    predictive = model.predict_distribution(pd.DataFrame({"x": [1, 1e3, -1e12], "years": 1}))
+    assert np.all(predictive.mean < 1000 * predictive.mean[0])
+    assert np.isfinite([*predictive.interval(), predictive.crps(3)]).all()
+
+
 @pytest.mark.parametrize("count", [2, 3])
 def test_classes_get_probabilities_intervals_and_scikit_learns_scores(count):
     names, (X, y, _) = np.array(["a/b", "c", "d"]), classes(600, count)

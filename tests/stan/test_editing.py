@@ -32,7 +32,7 @@ def replace(path, old, new):
 
 
 def follow_the_docs(folder, *headings):
-    """Make the edits under these headings of docs/editing-stan.md, leaving the files' timestamps as they were."""
+    """Make the edits under these headings of docs/editing-stan.md, and keep the files' timestamps."""
     sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## )", PAGE.read_text(encoding="utf-8"), re.S | re.M))
     for name, diff in re.findall(
         r"```diff\n--- (\S+)\n(.*?)```", "".join(sections[each] for each in headings), re.S
