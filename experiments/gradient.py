@@ -17,13 +17,9 @@ from bnnstan.engine.toolchain import get_toolchain
 
 
 def plain_form(program):
-    source, changes = re.subn(
-        r"return inv_logit\(2 \* z\).*?;",
-        "return tanh(z) * W + rep_matrix(b, rows(z));",
-        program.source,
-        flags=re.S,
-    )
-    assert changes == 1
+    source = program.source.replace("return inv_logit(z);", "return tanh(z);")
+    source, changes = re.subn(r"return \[2, 2, -1\]';", "return [1, 1, 0]';", source)
+    assert changes == 1 and "return tanh(z);" in source
     return replace(parse_program(source), optimise=False)
 
 

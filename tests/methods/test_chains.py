@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from helpers import quick, wavy
+from helpers import FIXTURES, quick, wavy
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
 
+from bnnstan import BNNRegressor
 from bnnstan.methods import mclmc
 from bnnstan.methods.common import Chain
-from bnnstan.methods.microcanonical import kick
+from bnnstan.methods.dynamics import kick
 from bnnstan.model.choices import METHODS
 
 
@@ -32,15 +33,16 @@ def test_threads_within_a_chain_do_not_change_the_result(options):
     assert np.array_equal(one, two)
 
 
-def test_hmc_takes_the_step_size_and_count_it_is_given():
+def test_hmc_takes_the_step_size_and_count_it_is_given(seed):
     """On a Gaussian, half a period of the motion mirrors each draw, and any other length does not."""
 
     def lag_one_correlation(steps):
         flat = {"likelihood_weight": 0}
         model = quick(method="hmc", likelihood="gaussian", hidden=(), prior="isotropic", stan_data=flat)
-        model.set_params(warmup=1000, draws=200, step_size=0.1, leapfrog_steps=steps).fit(*wavy(20))
+        model.set_params(warmup=1000, draws=400, step_size=0.1, leapfrog_steps=steps, random_state=seed)
+        model.fit(*wavy(20))
         assert_allclose(model.fit_.stats["step_size"], 0.1)
-        slope = model.fit_.parameters["W_out"][0, :, 0, 0]
+        slope = model.fit_.parameters["W_direct"][0, :, 0, 0]
         return np.corrcoef(slope[1:], slope[:-1])[0, 1]
 
     assert lag_one_correlation(31) < -0.8
@@ -48,8 +50,13 @@ def test_hmc_takes_the_step_size_and_count_it_is_given():
 
 
 @pytest.mark.parametrize("method", ["advi", "vi", "ivon"])
-def test_a_rising_elbo_is_kept(method):
-    elbo = quick(method=method, likelihood="gaussian").fit(*wavy(100)).idata_["optimisation"]["elbo"].values
+def test_a_rising_elbo_is_kept(method, seed):
+    elbo = (
+        quick(method=method, likelihood="gaussian", random_state=seed)
+        .fit(*wavy(100))
+        .idata_["optimisation"]["elbo"]
+        .values
+    )
     assert np.all(elbo[:, -10:].mean(axis=1) > elbo[:, 0])
 
 
@@ -63,7 +70,9 @@ def test_a_kick_solves_the_equation_of_motion(dimension, time, seed):
         return np.r_[(slope - power * state[:-1]) / (dimension - 1), power]
 
     exact = solve_ivp(motion, (0, time), np.r_[velocity, 0], rtol=1e-10, atol=1e-12).y[:, -1]
-    assert_allclose(np.hstack(kick(velocity, slope, np.linalg.norm(slope), time)), exact, atol=1e-6)
+    scale = np.linspace(0.5, 2, dimension)
+    gained = kick(velocity, slope / scale, scale, time)
+    assert_allclose(np.r_[velocity, gained], exact, atol=1e-6)
 
 
 def test_stuck_chains_are_found():
@@ -75,10 +84,14 @@ def test_stuck_chains_are_found():
     assert set(mclmc.find_stuck([chain(0), chain(-500), chain(0, undone=9), chain(5)], 100, 10)) == {1, 2}
 
 
-def test_a_dropped_chain_is_recorded(monkeypatch):
-    monkeypatch.setattr(mclmc, "find_stuck", lambda *_: {1: "most of its steps failed"})
-    with pytest.warns(UserWarning, match="Chain 2 of 3 was dropped"):
-        model = quick(chains=3).fit(*wavy(40))
-    assert model.fit_.chains_and_draws[0] == 2
-    assert model.diagnostics().dropped_chains == 1
-    assert "was dropped" in model.notes_[-1]
+def test_chains_in_a_far_worse_well_are_dropped_and_recorded(seed):
+    """With this many chains, some start there and most do not, whatever the seed."""
+    with pytest.warns(UserWarning, match=r"Chain \d+ of 60 was dropped: its log density was \d+ below"):
+        model = BNNRegressor(
+            stan_file=FIXTURES / "wells.stan", chains=60, effort=0.02, warmup=3000, random_state=seed
+        )
+        model.fit(*wavy(30))
+    dropped = model.diagnostics().dropped_chains
+    assert 0 < dropped < 30 and model.fit_.chains_and_draws[0] == 60 - dropped
+    assert model.fit_.parameters["b_well"].min() > 0
+    assert sum("was dropped" in note for note in model.notes_) == dropped

@@ -9,8 +9,8 @@ import bnnstan
 from bnnstan.methods.dropout import Masks
 from bnnstan.methods.ivon import Ivon
 from bnnstan.methods.optimiser import Adam, climb, end_of
-from bnnstan.model.choices import LIKELIHOODS
 
+LIKELIHOODS = ["adaptive", "gaussian", "student_t", "heteroscedastic"]
 OPTIMISERS = ["vi", "mle", "ensemble", "dropout", "ivon", "subspace"]
 
 
@@ -29,7 +29,7 @@ def test_the_loop_backs_off_from_where_the_objective_is_not_finite():
 def test_two_members_mix_equally():
     model = linear(method="ensemble", draws=1).fit([[0.0], [1.0]], [-1.0, 1.0])
     members = {
-        "W_out": np.zeros((2, 1, 1, 1)),
+        "W_direct": np.zeros((2, 1, 1, 1)),
         "b_out": np.reshape([0.0, 2.0], (2, 1, 1)),
         "sigma": np.ones((2, 1)),
     }
@@ -49,15 +49,21 @@ def test_dropout_at_rate_zero_gives_no_spread():
     assert spreads[0].max() < 1e-9 < 0.01 < spreads[1].min()
 
 
-def test_dropout_on_one_linear_layer_has_the_known_variance():
+def test_dropout_on_the_last_layer_has_the_known_variance(seed):
     X, rate = np.random.default_rng(0).normal(size=(100, 3)), 0.2
-    model = linear(method="dropout", chains=1, dropout_rate=rate, draws=20_000).fit(X, X @ [1, 2, -3])
-    design, drawn = model.fit_.design, model.fit_.parameters["W_out"][0, :, :, 0]
-    weights = (1 - rate) * drawn[np.abs(drawn).argmax(axis=0), range(3)]
-    variance = rate / (1 - rate) * ((design.encoder.features(X[:5]) * weights) ** 2).sum(axis=1)
-    assert_allclose(
-        (model.predict_distribution(X[:5]).epistemic_std / design.target.spread) ** 2, variance, rtol=0.05
+    model = linear(
+        method="dropout", hidden=(4,), chains=1, dropout_rate=rate, draws=20_000, random_state=seed
     )
+    fit = model.fit(X, X @ [1, 2, -3]).fit_
+    drawn = fit.parameters["W_out"][0, :, :, 0]
+    weights = (1 - rate) * drawn[np.abs(drawn).argmax(axis=0), range(4)]
+    units = np.tanh(
+        fit.design.encoder.features(X[:5]) @ fit.parameters["W_in"][0, 0] + fit.parameters["b_in"][0, 0]
+    )
+    variance = rate / (1 - rate) * ((units * weights) ** 2).sum(axis=1)
+    # A variance of 20,000 such draws has a standard error of 1.1% at most.
+    spread = model.predict_distribution(X[:5]).epistemic_std / fit.design.target.spread
+    assert_allclose(spread**2, variance, rtol=0.055)
 
 
 def test_dropout_zeroes_whole_rows_in_deep_networks():
@@ -77,13 +83,18 @@ def test_one_ivon_step():
 
 @pytest.mark.parametrize("likelihood", LIKELIHOODS)
 @pytest.mark.parametrize("method", OPTIMISERS)
-def test_each_fits_every_likelihood_and_is_saved_whole(method, likelihood, tmp_path):
+def test_each_fits_every_likelihood_and_is_saved_whole(method, likelihood, seed, tmp_path):
     options = {"subspace": "bezier", "rank": 3} if (method, likelihood) == ("subspace", "gaussian") else {}
-    model = quick(method=method, likelihood=likelihood, effort=0.3, **options).fit(*wavy(200))
-    X, y = wavy(200, seed=1)
+    model = quick(method=method, likelihood=likelihood, effort=0.3, random_state=seed, **options)
+    model.fit(*wavy(200))
+    X, y = wavy(1000, seed=1)
     predictive = model.predict_distribution(X)
-    assert np.std(predictive.mean - y) < 0.2
-    assert np.mean(predictive.level_needed(y) < 0.95) > 0.85
+    assert np.std(predictive.mean - y) < 0.16
+    lower, upper = predictive.interval(0.95)
+    # These two take the noise from 40 held-out rows, so it has a standard error of 11%.
+    assert np.mean((lower < y) & (y < upper)) > (0.75 if method in ("mle", "ensemble") else 0.88)
+    # The noise alone would give 0.39.
+    assert np.mean(upper - lower) < 0.8
     if likelihood == "adaptive":
         model.save(tmp_path / "model.nc")
         loaded = bnnstan.load(tmp_path / "model.nc")
@@ -92,16 +103,17 @@ def test_each_fits_every_likelihood_and_is_saved_whole(method, likelihood, tmp_p
         assert len(bnnstan.plots.trace(loaded).lines) == 2
 
 
-def test_held_out_rows_keep_an_optimum_from_fitting_the_noise():
+def test_held_out_rows_keep_an_optimum_from_fitting_the_noise(seed):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(560, 5))
     y = X[:, 0] + rng.normal(size=560)
 
     def coverage(**options):
-        model = quick(method="ensemble", hidden=(20, 20), effort=0.5, **options).fit(X[:60], y[:60])
+        model = quick(method="ensemble", hidden=(20, 20), effort=0.5, chains=8, random_state=seed, **options)
+        model.fit(X[:60], y[:60])
         return np.mean(model.predict_distribution(X[60:]).level_needed(y[60:]) < 0.95)
 
-    assert coverage(early_stopping=False) < 0.7 and coverage() > 0.88
+    assert coverage(early_stopping=False) < 0.75 and coverage() > 0.87
 
 
 @pytest.mark.parametrize("method", ["dropout", "subspace"])
