@@ -1,4 +1,4 @@
-"""Whether importance, contrasts and the verdict tell the truth. Writes reports/explanations.md."""
+"""Whether importance and contrasts tell the truth. Writes reports/explanations.md."""
 
 import warnings
 from functools import partial
@@ -10,7 +10,7 @@ from reporting import kept, markdown, write_markdown
 
 from bnnstan import BNNRegressor
 
-TABLES, JUDGED, SIZES = 40, 10, (150, 600)
+TABLES, ROWS = 20, 500
 CONTRASTS = {"treated": ("no", "yes"), "age": (-1, 1), "dose": (-0.5, 0.5)}
 RANDOM = ["random number", "random letter", "random label"]
 REAL = ["age", "dose", "treated"]
@@ -25,13 +25,13 @@ def random_columns(rng, rows):
 
 def simulated(seed):
     """Age drives both the treatment and the outcome. The treatment's effect varies with the dose."""
-    rng, rows = np.random.default_rng(seed), SIZES[seed % 2]
-    age, dose = rng.normal(size=rows), rng.uniform(-1, 1, rows)
-    treated, change = rng.logistic(size=rows) < age, 1 + 0.5 * dose
-    y = 2 * np.tanh(age) + np.sin(2 * dose) + change * treated + 0.7 * rng.normal(size=rows)
+    rng = np.random.default_rng(seed)
+    age, dose = rng.normal(size=ROWS), rng.uniform(-1, 1, ROWS)
+    treated, change = rng.logistic(size=ROWS) < age, 1 + 0.5 * dose
+    y = 2 * np.tanh(age) + np.sin(2 * dose) + change * treated + 0.7 * rng.normal(size=ROWS)
     X = pd.DataFrame({"age": age, "dose": dose, "treated": np.where(treated, "yes", "no")})
     truths = {"treated": change.mean(), "age": 4 * np.tanh(1), "dose": 2 * np.sin(1) + 0.5 * treated.mean()}
-    return X.join(random_columns(rng, rows)), y, truths
+    return X.join(random_columns(rng, ROWS)), y, truths
 
 
 def trial(seed):
@@ -45,7 +45,6 @@ def trial(seed):
         "error": {name: each["mean"] for name, each in errors.items()},
         "covered": {name: float(each["lower"] <= 0 <= each["upper"]) for name, each in errors.items()},
         "naive": y[X["treated"] == "yes"].mean() - y[X["treated"] == "no"].mean() - truths["treated"],
-        "verdict": model.verdict().status if seed < JUDGED else None,
     }
 
 
@@ -73,12 +72,11 @@ def main():
     ).loc[REAL + RANDOM]
     contrasts = pd.DataFrame({"mean error": errors.mean().round(3), "intervals that held": covered.sum()})
     names = [f"{name}: {start} to {end}" for name, (start, end) in CONTRASTS.items()]
-    verdicts = trials["verdict"].value_counts()
     write_markdown(
         "reports/explanations.md",
         "Explanations against the truth",
         [
-            f"The default model was fitted to {TABLES} simulated tables, of {SIZES[0]} or {SIZES[1]} rows. "
+            f"The default model was fitted to {TABLES} simulated tables of {ROWS} rows. "
             "Age drives both a treatment and the outcome. "
             "Three columns are random: a number, a letter of 10 and a label of 40.",
             "## Importance",
@@ -88,14 +86,10 @@ def main():
                 pd.DataFrame.from_dict(kept("explanations", "visits", visits), "index").rename_axis("column")
             ),
             "## Contrast",
-            f"Of all {covered.size} 95% intervals, {covered.mean(axis=None):.1%} held the true average change. "
+            f"Of all {covered.size} intervals at 95%, {covered.mean(axis=None):.0%} held the true change. "
             "The treatment's is about 1, which a plain difference of means overstates by "
             f"{trials['naive'].mean():.2f}.",
             markdown(contrasts.set_axis(names).rename_axis("contrast")),
-            "## The verdict",
-            f"On the first {JUDGED} tables, where the model is right, "
-            f"{verdicts.get('passed', 0)} passed, "
-            f"{verdicts.get('caution', 0)} gave a caution and {verdicts.get('failed', 0)} failed.",
         ],
     )
 
