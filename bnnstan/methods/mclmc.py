@@ -24,7 +24,6 @@ _WARMUP_SHARE, _LEAST_WARMUP = 0.4, 600
 # The mean squared change in a row's log density. It is about that of the row's mean, in noise sds.
 _STEADY = 0.015
 _PROBE_ROWS = 200
-LOG = []
 
 
 @dataclass(frozen=True)
@@ -74,8 +73,6 @@ def _sample(model: Model, walker: Walker, plan: _Plan, steady: float) -> list[Re
     probe = model.bind(some, want_log_lik=1)
     records = [walker.walk(plan.thinning) for _ in range(plan.draws)]
     while (left := plan.most_steps - walker.particle.steps) >= plan.thinning:
-        if count(some) and len(records) > 1:
-            LOG.append((walker.particle.steps, round(_change(probe, records), 3)))
         if count(some) and len(records) > 1 and _change(probe, records) < steady:
             break
         more = math.ceil(min(left, (_GROWTH - 1) * walker.particle.steps) / plan.thinning)

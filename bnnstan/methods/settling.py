@@ -7,16 +7,18 @@ import numpy as np
 from bnnstan.engine.model import Model, count
 from bnnstan.execution.threads import Advance
 from bnnstan.methods.common import Settings
+from bnnstan.methods.early_stopping import Referee
 from bnnstan.methods.microcanonical import Landscape
+from bnnstan.methods.minibatch import plain_estimate
+from bnnstan.methods.optimiser import Adam, climb
 from bnnstan.methods.vi import variational_start
 from bnnstan.methods.walker import Walker
-from bnnstan.methods.warm_start import warm_start
-from bnnstan.model.roles import shapes_noise
+from bnnstan.methods.warm_start import learning_rates, untrained, warm_start
+from bnnstan.model.roles import is_weight, shapes_noise
 
 _MINIBATCH_ROWS = 400
-_ADAM_PER_ROW, _MOST_ADAM = 0.4, 2000
+_ADAM_PER_ROW, _MOST_ADAM, _JUDGED_ROWS = 1.5, 1200, 4000
 _HELD_SHARE = 0.6
-_HOT = 1.0
 
 
 def takes_batches(model: Model) -> bool:
@@ -24,18 +26,28 @@ def takes_batches(model: Model) -> bool:
 
 
 def usual_steps(model: Model) -> float:
-    """The most that one of four chains takes. Few rows make steps cheap, and the posterior hard to cross."""
+    """The most that a chain takes."""
     rows = max(50, count(model.rows))
+    if rows < _MINIBATCH_ROWS:
+        # Few rows make steps cheap, and the posterior hard to cross.
+        steps = 60_000 * (50 / rows) ** 0.95
+    else:
+        # More rows first leave less to explore, and then support more detail.
+        to_explore, to_learn = 420_000 / rows**0.5, 1_400 * rows**0.25
+        steps = min(max(to_explore, to_learn), 16_000 * max(1, rows / 50_000) ** 0.3)
     # A very wide table's steps are dear, and it supports little beyond a few columns' effects.
-    share = max(0.3, min(1, 8000 / model.dimension))
-    return share * max(60_000 * (50 / rows) ** 0.5, min(16_000, 1_400 * rows**0.25))
+    return steps * max(0.3, min(1, 8000 / model.dimension))
 
 
-def start_steps(model: Model, settings: Settings) -> int:
-    """Of Adam. Few, since a chain is slow to leave a start that fits the noise."""
-    return math.ceil(
-        min(1, max(0.3, settings.effort)) * min(_MOST_ADAM, 30 + _ADAM_PER_ROW * count(model.rows))
-    )
+def _trained(model: Model, settings: Settings, rng: np.random.Generator, advance: Advance) -> np.ndarray:
+    """A chain is slow to leave a start that fits the noise, so held-out rows pick the point of Adam's path."""
+    rows = count(model.rows)
+    steps = math.ceil(min(1, settings.effort) * min(_MOST_ADAM, 200 + _ADAM_PER_ROW * rows)) + 30
+    referee = Referee(model, bool(is_weight(model).any()) and 4 <= rows < _JUDGED_ROWS, True, rng)
+    start = untrained(model, rng, advance)
+    rule = Adam(learning_rates(model, start, frees_noise=False, frees_scales=True))
+    referee.watch(climb(plain_estimate(referee.fitted, rng, is_small=True), start, rule, steps, advance), steps)
+    return referee.best + referee.noise_shift
 
 
 def settled_walker(
@@ -50,12 +62,10 @@ def settled_walker(
     if start == "vi":
         position = variational_start(model, settings, rng, advance)[0]
     else:
-        position = warm_start(model, start_steps(model, settings), rng, lambda _: advance(0), is_brief=True)
+        position = _trained(model, settings, rng, lambda _: advance(0))
     walker, first = Walker(landscape, position, rng, advance), max(1, round(_HELD_SHARE * steps))
-    walker.pace = _HOT
     walker.walk(first, shapes_noise(model))
     walker.walk(max(1, steps - first))
-    walker.pace = 1
     return walker
 
 

@@ -16,7 +16,7 @@ _FIRST_STEP, _LONGEST_STEP = 0.01, 0.7
 # Minibatches hide the energy error. Their step is fixed, unless the sharpest curvature needs a shorter one.
 _BATCH_STEP, _GUARD = 0.13, 1.0
 _PROBE_EVERY, _PROBE_LENGTH = 100, 1e-4
-_LONGEST_STRETCH, _WINDOW = 100, 1e9
+_LONGEST_STRETCH = 100
 
 Record = tuple[np.ndarray, dict[str, float]]
 
@@ -30,7 +30,7 @@ class Walker:
         self._mean_square = np.mean(
             [landscape.at(start, batch)[1] ** 2 for batch in landscape.order[:8]], axis=0
         )
-        self._size, self.pace = _FIRST_STEP, 1.0
+        self._size = _FIRST_STEP
         self._sharpest, self._log_curvature, self._next_probe = rng.standard_normal(len(start)), math.nan, 0
         # With few dimensions the step is a large part of the posterior's width, and the bias grows.
         self._variance = _ENERGY_VARIANCE * min(1, len(start) / 50) ** 2
@@ -61,7 +61,7 @@ class Walker:
     def _stretch(self, steps: int, scale: np.ndarray) -> Stretch:
         self._advance(steps)
         # The window grows with the chain's age, which lets go of the huge slopes of a poor start.
-        rate = min(1.0, steps / min(_WINDOW, 10 + self.particle.steps / 6))
+        rate = min(1.0, steps / (10 + self.particle.steps / 6))
         if self.is_exact:
             limit = _ERROR_LIMIT * math.sqrt(self._variance)
             stretch = self.particle.move(steps, self._size, scale, limit)
@@ -87,7 +87,7 @@ class Walker:
         found = math.log(np.linalg.norm(self._sharpest))
         self._log_curvature = found if age == 0 else self._log_curvature + (found - self._log_curvature) / 4
         stable = _GUARD * math.exp(-self._log_curvature / 2)
-        self._size = min(_BATCH_STEP * self.pace, stable) * min(1, (age + 10) / 200)
+        self._size = min(_BATCH_STEP, stable) * min(1, (age + 10) / 200)
         self._next_probe = age + min(age // 2, _PROBE_EVERY)
 
 

@@ -90,10 +90,7 @@ def learning_rates(
     return _LEARNING_RATE * natural_units(model) * ~(held | is_hyperparameter(model, start))
 
 
-def warm_start(
-    model: Model, steps: int, rng: np.random.Generator, advance: Advance, is_brief: bool = False
-) -> np.ndarray:
-    """A brief one, for a sampler, takes small batches, and is over before the prior's scales can run away."""
+def warm_start(model: Model, steps: int, rng: np.random.Generator, advance: Advance) -> np.ndarray:
     start = untrained(model, rng, advance)
-    rule = Adam(learning_rates(model, start, frees_noise=False, frees_scales=is_brief))
-    return end_of(climb(plain_estimate(model, rng, is_brief), start, rule, steps, advance))
+    rule = Adam(learning_rates(model, start, frees_noise=False))
+    return end_of(climb(plain_estimate(model, rng), start, rule, steps, advance))

@@ -16,8 +16,6 @@ _LINEAR_SHARE = 0.3
 _ROWS_PER_POINT, _LATTICE, _LATTICE_OFFSET = 10, 64, 0.381966
 _MOST_HARMONICS, _MOST_CELLS = 48, 60_000_000
 _WIDE_COLUMNS = 100
-_KS = 1.0
-_EXT = 1.0
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def _with_harmonics(curves: list[Curve], inputs: np.ndarray, y: np.ndarray, rows
     if not (amounts := sum(curve.harmonics > 0 for curve in curves)):
         return curves
     budget = int(min(2.2 * rows**0.5, _MOST_CELLS / rows))
-    usual = int(min(8 * _KS, round(0.55 * _KS * rows ** (1 / 3)), max(1, budget // amounts)))
+    usual = int(min(8, round(0.55 * rows ** (1 / 3)), max(1, budget // amounts)))
     counts = np.array([min(usual, curve.harmonics) for curve in curves])
     built = [curve.cosines(inputs, 1, own) for curve, own in zip(curves, counts, strict=True)]
     unexplained = screening.residuals(np.hstack([soften_extremes(inputs), *built]), y)
@@ -97,7 +95,7 @@ def _with_harmonics(curves: list[Curve], inputs: np.ndarray, y: np.ndarray, rows
             for curve, own in zip(curves, counts, strict=True)
         ]
     )
-    counts += (extra * min(1, _EXT * min(budget, 100) / 2 / max(1, extra.sum()))).astype(int)
+    counts += (extra * min(1, min(budget, 100) / 2 / max(1, extra.sum()))).astype(int)
     return [replace(curve, harmonics=int(own)) for curve, own in zip(curves, counts, strict=True)]
 
 

@@ -48,7 +48,7 @@ def program_of(spec: Spec) -> Program:
 def default_hidden(rows: int, features: int) -> tuple[int, ...]:
     if rows < 4000:
         return (12, 12) if features > 300 else (20, 20)
-    return (32, 32) if rows < 20_000 else (48, 48)
+    return (32, 32) if rows < 100_000 else (48, 48)
 
 
 def stan_constants(spec: Spec, encoder: Encoder, rows: int) -> dict[str, Any]:

@@ -17,7 +17,9 @@ if (n_outside > 0) {
     real bend = sqrt(mean(square(slopes - trend))) + 1e-12;
     // The straighter the function was, the farther its trend is followed: up to 12 ranges.
     real followed = min({distance[m], 12, 0.25 + 0.4 * square(trend / bend)});
-    real doubt = bend * followed + hypot(bend, trend) * 12 * log1p((distance[m] - followed) / 12);
+    // Close to the edge a rough function strays as a random walk does, by the root of the distance.
+    real doubt = bend * sqrt(followed * (followed + 0.35))
+                 + hypot(bend, trend) * 12 * log1p((distance[m] - followed) / 12);
     // asinh keeps the doubt growing, but too slowly for one wild input to carry a skewed mean away.
     mu[outside[m]] += level_back[m, 1] + trend * followed + drift[m] * 2 * asinh(doubt / 2);
   }
