@@ -79,8 +79,8 @@ def test_a_small_table_agrees_with_long_nuts(fit):
     (X, y), (new, _) = problem(30), problem(300, seed=1)
     ours, nuts = (
         fit(X, y, hidden=(8,), **options).predict_distribution(new)
-        for options in ({"effort": 1, "chains": 8}, {"method": "nuts", "effort": 2})
+        for options in ({"effort": 3, "chains": 8}, {"method": "nuts", "effort": 2})
     )
-    # From seed to seed this ratio has an sd of about 0.1.
-    assert np.median(ours.aleatoric_std) / np.median(nuts.aleatoric_std) == pytest.approx(1, abs=0.35)
+    # Both runs are long, so that their Monte Carlo errors are a small part of these limits.
+    assert np.median(ours.aleatoric_std) / np.median(nuts.aleatoric_std) == pytest.approx(1, abs=0.2)
     assert np.mean(np.abs(ours.mean - nuts.mean) < 0.2 * nuts.std) > 0.9

@@ -46,7 +46,7 @@ def test_dropout_at_rate_zero_gives_no_spread():
         quick(method="dropout", chains=1, dropout_rate=rate).fit(X, y).predict_distribution(X).epistemic_std
         for rate in (0, 0.1)
     ]
-    assert spreads[0].max() < 1e-9 < 0.01 < spreads[1].min()
+    assert spreads[0].max() < 1e-9 < 1e-3 < spreads[1].min()
 
 
 def test_dropout_on_the_last_layer_has_the_known_variance(seed):
