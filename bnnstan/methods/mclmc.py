@@ -4,7 +4,7 @@ Each chain goes on until its predictions have stopped changing, or its steps run
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,19 +41,16 @@ class _Plan:
     has_fixed_warmup: bool
 
 
-def _make_plan(model: Model, settings: Options, chains: int) -> _Plan:
+def _make_plan(model: Model, settings: Options, chains: int, batches: int) -> _Plan:
     most = settings.scaled(usual_steps(model), least=200)
-    warmup = settings.warmup or max(min(most, _LEAST_WARMUP), math.ceil(_WARMUP_SHARE * _LEAST_SHARE * most))
+    usual_warmup = _WARMUP_SHARE * _LEAST_SHARE * most
+    warmup = settings.warmup or max(min(most, _LEAST_WARMUP), math.ceil(usual_warmup))
     draws = settings.draws or max(20, _TOTAL_DRAWS // chains)
-    sampling = (1 - _WARMUP_SHARE) * _LEAST_SHARE * most
-    thinning = math.ceil(sampling / draws)
-    return _Plan(
-        warmup,
-        draws,
-        thinning,
-        warmup + math.ceil((1 - _WARMUP_SHARE * _LEAST_SHARE) * most),
-        settings.warmup is not None,
-    )
+    thinning = math.ceil((_LEAST_SHARE * most - usual_warmup) / draws)
+    # With a common factor, every draw would lean toward the same last few batches.
+    while math.gcd(thinning, batches) > 1:
+        thinning += 1
+    return _Plan(warmup, draws, thinning, warmup + math.ceil(most - usual_warmup), bool(settings.warmup))
 
 
 def _change(probe: Instance, records: list[Record]) -> float:
@@ -104,12 +101,7 @@ def run(model: Model, settings: Options, seed: int) -> Draws:
     if is_minibatch and model.batch_count < 2:
         raise InputError(f"{count(model.rows):,} rows are too few for minibatches. Leave minibatch unset.")
     chains = settings.chains or _CHAINS
-    plan = _make_plan(model, settings, chains)
-    if is_minibatch and math.gcd(plan.thinning, model.batch_count) > 1 < plan.thinning:
-        # Or every draw would lean toward the same last few batches.
-        plan = replace(
-            plan, thinning=next(n for n in range(plan.thinning, 0, -1) if math.gcd(n, model.batch_count) == 1)
-        )
+    plan = _make_plan(model, settings, chains, model.batch_count if is_minibatch else 1)
 
     def chain(rng: np.random.Generator, advance: Advance) -> tuple[Chain, int]:
         if is_minibatch:

@@ -50,7 +50,7 @@ class Landscape:
 
         def call(_handles: int, _count: int, _threads: int, position: int, out: int) -> int:
             given, result = (
-                np.frombuffer((ctypes.c_double * length).from_address(address))
+                np.ctypeslib.as_array(ctypes.cast(address, ctypes.POINTER(ctypes.c_double)), (length,))
                 for address, length in ((position, dimension), (out, dimension + 1))
             )
             try:
@@ -98,7 +98,7 @@ class Particle:
         order = land.order[np.arange(self.steps, self.steps + steps) % len(land.order)]
         squares, errors = np.zeros(dimension), np.empty(steps)
         # The number of steps over which the velocity forgets its direction.
-        # Steps on batches are short beside the posterior's width, so they need a long run whatever the dimension.
+        # Steps on batches are short beside the posterior's width, so they always need a long run.
         memory = float(
             _LONGEST_MEMORY if len(land.order) > 1 else min(_LONGEST_MEMORY, max(10, dimension / 2))
         )

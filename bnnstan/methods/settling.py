@@ -40,13 +40,15 @@ def usual_steps(model: Model) -> float:
 
 
 def _trained(model: Model, settings: Settings, rng: np.random.Generator, advance: Advance) -> np.ndarray:
-    """A chain is slow to leave a start that fits the noise, so held-out rows pick the point of Adam's path."""
+    """A chain is slow to leave a start that fits the noise, so held-out rows say when Adam stops."""
     rows = count(model.rows)
     steps = math.ceil(min(1, settings.effort) * min(_MOST_ADAM, 200 + _ADAM_PER_ROW * rows)) + 30
     referee = Referee(model, bool(is_weight(model).any()) and 4 <= rows < _JUDGED_ROWS, True, rng)
     start = untrained(model, rng, advance)
     rule = Adam(learning_rates(model, start, frees_noise=False, frees_scales=True))
-    referee.watch(climb(plain_estimate(referee.fitted, rng, is_small=True), start, rule, steps, advance), steps)
+    referee.watch(
+        climb(plain_estimate(referee.fitted, rng, is_small=True), start, rule, steps, advance), steps
+    )
     return referee.best + referee.noise_shift
 
 

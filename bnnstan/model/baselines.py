@@ -1,4 +1,4 @@
-"""The overall level of a count or of each class, so that a network need only learn how rows depart from it."""
+"""The overall level of a count or of each class, so a network need only learn how rows depart from it."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What a program's parameters are for: by their names, or as it declares in comments (docs/stan-contract.md)."""
+"""What a program's parameters are for: by name, or as its comments declare (docs/stan-contract.md)."""
 
 import math
 import re
@@ -71,7 +71,7 @@ def is_hyperparameter(model: Model, position: np.ndarray) -> np.ndarray:
 
 
 def shapes_noise(model: Model) -> np.ndarray:
-    """Held at their starts until the mean has been fitted, or the noise would explain away whatever is hard."""
+    """Held until the mean has been fitted, or the noise would explain away whatever is hard to fit."""
     return _has_role(model, "late")
 
 

@@ -24,7 +24,8 @@ def residuals(features: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 def pick_features(features: np.ndarray, y: np.ndarray) -> list[int]:
     """Forward selection, for as long as the best feature left beats what chance would give among so many."""
-    left, rest, picked = features - features.mean(axis=0), _ranks(y), []
+    left, rest = features - features.mean(axis=0), _ranks(y)
+    picked: list[int] = []
     while len(picked) < min(_MOST_PICKS, len(y) // 5):
         lengths = np.sqrt(np.einsum("ij,ij->j", left, left)) + 1e-6
         best = int(np.argmax(strengths := (rest @ left / lengths) ** 2))
