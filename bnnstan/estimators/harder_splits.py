@@ -37,7 +37,8 @@ class HarderSplit:
 def periods(moments: np.ndarray) -> np.ndarray:
     """Rows cut into a few runs of consecutive moments."""
     order = np.unique(moments, return_inverse=True)[1]
-    return order * min(_PERIODS, order.max() + 1) // (order.max() + 1)
+    count = int(order.max()) + 1
+    return order * min(_PERIODS, count) // count
 
 
 def _by_time(column: Column, days: np.ndarray) -> HarderSplit:
