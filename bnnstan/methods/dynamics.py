@@ -100,7 +100,7 @@ def leapfrog(
             _copy(trial_slope, slope)
         else:
             errors[step] = math.inf
-            # A fresh direction, since reversing can bounce between two walls for ever.
+            # Reversed, and scattered a little, or it could bounce between two walls for ever.
             for i in range(dimension):
                 velocity[i] = -heading[i]
             _scatter(velocity, 0.3 / math.sqrt(dimension), rng)

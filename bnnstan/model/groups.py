@@ -22,14 +22,15 @@ class Group:
     """Among the encoder's."""
     count: int
     values: list[float] = field(default_factory=list)
-    """For a column of whole-number codes, its levels. It stays an amount as well."""
+    """For a column of whole-number codes, its levels, less a last one for gaps. It stays an amount too."""
 
     def level(self, codes: np.ndarray) -> np.ndarray:
         """From 1. Each level that training did not see has a negative number of its own."""
         if not self.values:
             return np.where(codes < 0, codes, np.nan_to_num(codes, nan=self.count - 1) + 1)
-        found = np.searchsorted(self.values, codes).clip(max=self.count - 1)
-        new = -1 - np.nan_to_num(codes * 7919 % _NEW_LEVELS) // 1
+        found = np.searchsorted(self.values, codes).clip(max=len(self.values) - 1)
+        gap = self.count if self.count > len(self.values) else -1
+        new = np.where(np.isnan(codes), gap, -1 - codes * 7919 % _NEW_LEVELS // 1)
         return np.where(np.array(self.values)[found] == codes, found + 1, new)
 
 
@@ -72,7 +73,7 @@ def find_groups(
                 )
             if _behaves_like_code(values[known], residuals[known]):
                 levels = np.unique(rows.codes[~np.isnan(rows.codes[:, place]), place])
-                groups.append(Group(place, len(levels), levels.tolist()))
+                groups.append(Group(place, len(levels) + column.has_gaps, levels.tolist()))
     return groups
 
 

@@ -52,7 +52,9 @@ def continuous_knots(y: np.ndarray, lower: float | None, upper: float | None) ->
 
 
 def log_knots(y: np.ndarray) -> Knots:
-    places = np.r_[0, np.geomspace(y.min() / _LOG_REACH, y.max() * _LOG_REACH, _LOG_KNOTS)]
+    wide = np.geomspace(y.min() / _LOG_REACH, y.max() * _LOG_REACH, _LOG_KNOTS)
+    # However narrow the rows' range is, the link needs knots within it to find their spread.
+    places = np.unique(np.r_[0, wide, np.exp(_spread_over(np.log(y))[::4])])
     return places, _shares(y, places)
 
 

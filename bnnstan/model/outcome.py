@@ -64,6 +64,7 @@ class Outcome:
         if kind == "class":
             return cls(name, 0.0, 1.0, False, 0.0, kind, levels=levels, labels=list(labels))
         if "y_lower" in program_inputs:
+            y = y if is_log else support.without_residue(y)
             exact = y if censoring is None or np.all(censoring) else y[censoring == 0]
             outcome = cls(name, 0.0, 1.0, False, 0.0, labels=list(labels), has_log_link=is_log)
             return outcome._with_support(y, exact, kind, bounds, levels)._checked(y)._with_knots(y)
@@ -108,7 +109,7 @@ class Outcome:
             lower, upper = support.read_bounds(exact, kind)
             if is_censored:
                 lower = lower if lower is None or lower <= y.min() else 0.0 if y.min() >= 0 else None
-                upper = upper if upper is None or upper > y.max() else None
+                upper = None
         return replace(self, kind=kind, lower=lower, upper=upper)
 
     def _checked(self, y: np.ndarray) -> "Outcome":
@@ -183,7 +184,12 @@ class Outcome:
         return {"y": y, "y_raw": y, "y_lower": lower, "y_upper": upper, "censored": censored}
 
     def is_possible(self, y: np.ndarray) -> np.ndarray:
-        return (self.snap(y) == y) & (y > 0 if self.is_log or self.has_log_link else True)
+        return (self.snap(y) == self._tidied(y)) & (y > 0 if self.is_log or self.has_log_link else True)
+
+    def _tidied(self, y: np.ndarray) -> np.ndarray:
+        """A value that only rounding error keeps from being possible counts as the possible one."""
+        nearest, margin = self.snap(y), support.RESIDUE * max(map(abs, self.knots), default=0)
+        return np.where(np.isclose(y, nearest, rtol=support.RESIDUE, atol=margin), nearest, y)
 
     def snap(self, values: np.ndarray) -> np.ndarray:
         """The nearest possible y."""
@@ -198,7 +204,7 @@ class Outcome:
 
     def cell(self, y: np.ndarray, censoring: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The ends of the values that snap to less than `y`, and of those that snap to `y` or less."""
-        low, high = self._limits
+        (low, high), y = self._limits, self._tidied(y)
         if self.levels:
             lower, upper = (self._cuts[np.searchsorted(self.levels, y, side)] for side in ("left", "right"))
         else:

@@ -3,13 +3,25 @@
 import numpy as np
 
 MOST_LEVELS = 50
+# Relative. Arithmetic leaves errors below this, and no one measures so finely.
+RESIDUE = 1e-13
 
 _FEW_LEVELS = 12
 _WIDEST_COUNT_GAP = 5
+_TIDIED_VALUES = 1000
 
 
 def is_whole(values: np.ndarray) -> bool:
     return not np.any(values % 1)
+
+
+def without_residue(y: np.ndarray) -> np.ndarray:
+    """Values that differ only as 0.1 + 0.2 and 0.3 do become one, and 0.3 - 0.1 - 0.2 becomes 0."""
+    values, place = np.unique(y, return_inverse=True)
+    values[np.abs(values) < RESIDUE * np.quantile(np.abs(y), 0.99) / 100] = 0
+    if len(values) <= _TIDIED_VALUES:
+        values = np.array([float(f"{value:.14g}") for value in values])
+    return values[place]
 
 
 def read_kind(y: np.ndarray) -> str:

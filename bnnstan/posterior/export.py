@@ -46,7 +46,7 @@ def _group(variables: dict[str, Any], attrs: dict[str, Any] | None = None, **coo
 
 def _level_names(design: Design, group: Group) -> list[str]:
     column = design.encoder.columns[group.column]
-    levels = [f"{value:.15g}" for value in group.values] or [*column.levels, "(missing)"]
+    levels = [*([f"{value:.15g}" for value in group.values] or column.levels), "(missing)"]
     return [f"{column.name}={level}" for level in levels[: group.count]]
 
 

@@ -43,6 +43,13 @@ for (side in 1:2) {
   }
 }
 
+// Every other segment gets a small straight share. One far outlier says little about the slope near it,
+// and a slope near 0 there would give every row a huge mean.
+if (!log_link) {
+  vector[J - 1] free_gap = gap .* (1 - ceil(fmin(1, fixed_rise)));
+  fixed_rise += 0.7 * free_gap / dot_product(free_gap, ceil(share));
+}
+
 // g is shifted and scaled to give the rows the mean, and Gini's mean difference, of their normal scores.
 vector[J - 1] gini_weight = below .* (1 - below);
 gini_weight /= dot_product(gini_weight, score_gap);

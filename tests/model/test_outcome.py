@@ -60,3 +60,15 @@ def test_any_target_gets_usable_knots_and_cells(values):
     lower, upper = outcome.cell(y)
     assert np.all((lower <= y) & (y <= upper)) and outcome.is_possible(y).all()
     assert np.array_equal(outcome.snap(upper.clip(max=y + 0.4)), y)
+
+
+def test_rounding_error_makes_no_level_and_breaks_no_bound():
+    y = RNG.choice([0.1, 0.2, 0.3], 300) + RNG.choice([0, 0.1, 0.2], 300)
+    assert len(set(y)) > 5 and read(y).levels == [0.1, 0.2, 0.3, 0.4, 0.5]
+    assert read(y).is_possible(y).all() and not read(y).is_possible(y + 1e-6).any()
+    assert read(np.r_[0.3 - 0.1 - 0.2, np.zeros(50), RNG.gamma(2, 50, 50)]).lower == 0
+
+
+def test_censored_times_below_one_are_no_proportions():
+    times = RNG.exponential(2, 300)
+    assert read(times.clip(max=0.95), censoring=(times > 0.95).astype(int)).upper is None

@@ -72,3 +72,26 @@ def test_noise_is_not_memorised():
     X = rng.normal(size=(500, 8))
     y = X[:, 0] + np.sin(X[:, 1]) + rng.normal(0, 0.7, 500)
     assert np.std(y - fit(X, y, 0.5).predict(X)) > 0.58
+
+
+def test_one_far_outlier_does_not_inflate_every_mean():
+    rng = np.random.default_rng(4)
+    x = rng.normal(size=(200, 1))
+    y = np.r_[1000, 10 + x[1:, 0] + rng.normal(0, 0.3, 199)]
+    # The outlier adds 5 to the observed mean.
+    assert 9.5 < np.median(fit(x, y).predict(x)) < 25
+
+
+def test_a_narrow_log_target_keeps_its_signal():
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(200, 1))
+    model = BNNRegressor(log_target=True, effort=0.1, random_state=0).fit(
+        x, 1e5 + x[:, 0] + rng.normal(0, 0.1, 200)
+    )
+    assert np.std(model.predict(x) - x[:, 0]) < 0.1
+
+
+def test_gaps_in_a_code_are_a_level_of_their_own():
+    X, y, _ = grouped(as_numbers=True)
+    prepared = prepare(Spec(), X.assign(place=X["place"].where(X.index % 20 > 0)), y)
+    assert set(prepared.design.model(prepared.merged).rows["level"].ravel()) == set(range(1, 152))

@@ -145,7 +145,7 @@ def test_the_default_likelihood_and_its_gradient(kind):
 
     here, *directions = 0.5 * positions(model, 4)
     log_lik = instance.write(here[None], ["log_lik"])["log_lik"][0]
-    assert_allclose(log_lik, expected(here), atol=1e-5)
+    assert_allclose(log_lik, expected(here), rtol=5e-4, atol=1e-5)
     assert np.abs(log_lik - expected(here, main=stats.logistic.cdf)).max() > 0.1
     with_rows, without = (
         MeanGradient([model.bind(rows, likelihood_weight=weight)], model.dimension)(here) for weight in (1, 0)
@@ -162,13 +162,13 @@ def test_the_main_part_is_nearly_gaussian():
     assert_allclose(cdf[:, 0], stats.norm.cdf(grid), atol=2e-4)
 
 
-def test_the_link_can_be_straight_or_a_logarithm():
+def test_the_link_can_be_straight_or_nearly_a_logarithm():
     model = small_model("adaptive", y=np.random.default_rng(0).lognormal(size=500))
     knots, position = np.array(model.constants["knot"])[4:], np.zeros((2, model.dimension))
     position[1, np.flatnonzero(model.coordinates == "link_power")[0]] = 1
     straight, curved = model.empty.write(position, ["link"])["link"][:, 4:]
     assert np.corrcoef(straight, knots)[0, 1] > 1 - 1e-9
-    assert np.corrcoef(curved, np.log(knots))[0, 1] > 0.9999 > np.corrcoef(curved, knots)[0, 1]
+    assert np.corrcoef(curved, np.log(knots))[0, 1] > 0.99 > 0.9 > np.corrcoef(curved, knots)[0, 1]
 
 
 @pytest.mark.parametrize("rows", range(181, 200, 2))
