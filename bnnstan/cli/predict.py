@@ -36,5 +36,7 @@ def predict(options: Namespace) -> None:
         predictions = predictive_of(fit, codes, threads, table.index).to_frame(options.level)
         if outside := predictions["outside"].sum():
             _log.info("%d row(s) lie outside the training data; see the column 'outside'.", outside)
-        write_csv(kept.join(predictions.assign(row=table.index), lsuffix="_input"), options.out)
+        written = predictions.assign(row=table.index)
+        kept = kept.rename(columns={name: f"{name}_input" for name in written})
+        write_csv(kept.join(written), options.out)
     _log.info("Wrote %d predictions to %s", len(table), options.out)

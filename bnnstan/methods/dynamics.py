@@ -1,7 +1,9 @@
-"""The inner loop of microcanonical Langevin dynamics (Robnik et al. 2023), compiled and free of the GIL."""
+"""The inner loop of microcanonical Langevin dynamics (Robnik et al. 2023), compiled and free of the GIL.
+
+It uses no fast math, with which one seed gave results that differed from process to process.
+"""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,8 @@ from bnnstan.execution.loops import compile_loop
 _REFRESH_EVERY = 4
 _HANDLE_BYTES = 8
 
-# Reordered sums can use vector instructions. Full fast math would also assume that nothing is infinite.
-_compiled = partial(compile_loop, fastmath={"reassoc", "contract"})
 
-
-@_compiled
+@compile_loop
 def kick(velocity: np.ndarray, slope: np.ndarray, scale: np.ndarray, time: float) -> float:
     """Turns the unit velocity toward the scaled slope, and returns the kinetic energy gained."""
     along = squared = 0.0
@@ -33,7 +32,7 @@ def kick(velocity: np.ndarray, slope: np.ndarray, scale: np.ndarray, time: float
     return freedom * (delta + math.log(length / 2))
 
 
-@_compiled
+@compile_loop
 def _scatter(velocity: np.ndarray, noise: float, rng: np.random.Generator) -> None:
     squared = 0.0
     for i in range(len(velocity)):
@@ -44,13 +43,13 @@ def _scatter(velocity: np.ndarray, noise: float, rng: np.random.Generator) -> No
         velocity[i] *= shrink
 
 
-@_compiled
+@compile_loop
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     for i in range(len(source)):
         target[i] = source[i]
 
 
-@_compiled
+@compile_loop
 def leapfrog(
     gradient: Any,
     handles: int,

@@ -19,6 +19,8 @@ from bnnstan.model.roles import is_weight, shapes_noise
 _MINIBATCH_ROWS = 400
 _ADAM_PER_ROW, _MOST_ADAM, _JUDGED_ROWS = 1.5, 1200, 4000
 _HELD_SHARE = 0.6
+# In log density for each row.
+_DEAREST_SHIFT = 2.0
 
 
 def takes_batches(model: Model) -> bool:
@@ -49,7 +51,13 @@ def _trained(model: Model, settings: Settings, rng: np.random.Generator, advance
     referee.watch(
         climb(plain_estimate(referee.fitted, rng, is_small=True), start, rule, steps, advance), steps
     )
-    return referee.best + referee.noise_shift
+    if not referee.noise_shift.any():
+        return referee.best
+    # The held-out rows' noise is the better start, unless the program's prior all but rules it out.
+    gradient, shifted = model.gradient(), referee.best + referee.noise_shift
+    return (
+        shifted if gradient(shifted)[0] > gradient(referee.best)[0] - _DEAREST_SHIFT * rows else referee.best
+    )
 
 
 def settled_walker(

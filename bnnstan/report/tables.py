@@ -24,7 +24,7 @@ def as_text(value: Any) -> str:
 def means_and_errors(results: pd.DataFrame, by: str | list[str], scores: Sequence[str]) -> pd.DataFrame:
     """Each score's mean, then its standard error as `<score>_se`."""
     grouped = results.groupby(by, sort=False)[list(scores)]
-    return grouped.mean().join(grouped.sem(), rsuffix="_se")
+    return grouped.mean().join(grouped.sem().add_suffix("_se"))
 
 
 def headline_scores(results: pd.DataFrame) -> list[str]:

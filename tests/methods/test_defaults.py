@@ -37,7 +37,8 @@ def test_the_right_likelihood_wins_and_the_default_keeps_up(fit, noise, right):
 def test_few_rows_and_idle_columns(fit, rows, columns, largest_rmse):
     scores = fit(*problem(rows, columns=columns), effort=0.5).scores(*problem(500, columns=columns, seed=1))
     assert scores["rmse"] < largest_rmse
-    assert scores["coverage_95"] > 0.9
+    # The noise that a few rows show is uncertain, so an exact posterior's coverage varies this much too.
+    assert scores["coverage_95"] > 0.95 - 2.5 * np.sqrt(0.95 * 0.05 / rows)
     assert scores["width_95"] < 6 * largest_rmse
 
 

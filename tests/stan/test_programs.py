@@ -151,9 +151,11 @@ def test_the_default_likelihood_and_its_gradient(kind):
         MeanGradient([model.bind(rows, likelihood_weight=weight)], model.dimension)(here) for weight in (1, 0)
     )
     assert with_rows[0] - without[0] == pytest.approx(rows["case_weight"] @ log_lik)
-    changes = [expected(here + 1e-4 * each) - expected(here - 1e-4 * each) for each in directions]
-    numeric = changes @ rows["case_weight"] / 2e-4
-    assert_allclose(directions @ (with_rows[1] - without[1]), numeric, rtol=2e-3, atol=5e-2)
+    ahead, behind = (
+        instance.write(here + step * np.array(directions), ["log_lik"])["log_lik"] for step in (1e-6, -1e-6)
+    )
+    numeric = (ahead - behind) @ rows["case_weight"] / 2e-6
+    assert_allclose(directions @ (with_rows[1] - without[1]), numeric, rtol=1e-5, atol=1e-5)
 
 
 def test_the_main_part_is_nearly_gaussian():
