@@ -64,6 +64,7 @@ def leapfrog(
     size: float,
     memory: float,
     largest_error: float,
+    fastest: float,
     rng: np.random.Generator,
     squares: np.ndarray,
     errors: np.ndarray,
@@ -71,7 +72,8 @@ def leapfrog(
     """One step for each entry of `order`, with the gradient of `count` instances from that one on.
 
     `gradient` has the bridge's signature, and `slope` ends in the log density as its output does. The
-    state is changed in place. `squares` sums the squared slopes, and `errors` gets each step's energy
+    state is changed in place, and no entry of the velocity exceeds `fastest`.
+    `squares` sums the squared slopes, and `errors` gets each step's energy
     error, or infinity if it was undone. Returns the bridge's status, and the summed log densities.
     """
     dimension, levels = len(position), 0.0
@@ -79,7 +81,8 @@ def leapfrog(
     noise = math.sqrt(math.expm1(2 * _REFRESH_EVERY / memory) / dimension)
     for step in range(len(order)):
         gained = kick(velocity, slope, scale, size / 2)
-        _copy(velocity, heading)
+        for i in range(dimension):
+            velocity[i] = heading[i] = min(fastest, max(-fastest, velocity[i]))
         if (age + step) % _REFRESH_EVERY == 0:
             # Noise added in mid-flight, as in BAOAB (Leimkuhler and Matthews 2013), cancels most of
             # the widening that long steps cause. Added between steps, it does not.

@@ -13,6 +13,8 @@ from bnnstan.engine.model import Gradient
 from bnnstan.methods.dynamics import leapfrog
 
 _LONGEST_MEMORY = 300
+# In typical speeds. One batch's freak slope would otherwise throw a prior's scale far out into its tail.
+_FASTEST = 4.0
 
 
 @dataclass(frozen=True)
@@ -102,11 +104,12 @@ class Particle:
         memory = float(
             _LONGEST_MEMORY if len(land.order) > 1 else min(_LONGEST_MEMORY, max(10, dimension / 2))
         )
+        fastest = _FASTEST / math.sqrt(dimension) if len(land.order) > 1 else 1.0
         status, total = leapfrog(
             *land.raw,
             *(land.instances, land.threads, order, self.steps),
             *(self.position, self._velocity, self._slope, scale),
-            *(size * math.sqrt(dimension), memory, largest_error, self._rng, squares, errors),
+            *(size * math.sqrt(dimension), memory, largest_error, fastest, self._rng, squares, errors),
         )
         land.check(status)
         self.steps += steps

@@ -15,6 +15,8 @@ _ERROR_LIMIT = 10.0
 _FIRST_STEP, _LONGEST_STEP = 0.01, 0.7
 # Minibatches hide the energy error. Their step is fixed, unless the sharpest curvature needs a shorter one.
 _BATCH_STEP, _GUARD = 0.13, 1.0
+# With more batches, one that holds an outlier could pass for a cliff at every visit.
+_CLIFF, _MOST_LIMITED_BATCHES = 8.0, 40
 _PROBE_EVERY, _PROBE_LENGTH = 100, 1e-4
 _LONGEST_STRETCH = 100
 
@@ -30,7 +32,7 @@ class Walker:
         self._mean_square = np.mean(
             [landscape.at(start, batch)[1] ** 2 for batch in landscape.order[:8]], axis=0
         )
-        self._size = _FIRST_STEP
+        self._size, self._jitter = _FIRST_STEP, 0.0
         self._sharpest, self._log_curvature, self._next_probe = rng.standard_normal(len(start)), math.nan, 0
         # With few dimensions the step is a large part of the posterior's width, and the bias grows.
         self._variance = _ENERGY_VARIANCE * min(1, len(start) / 50) ** 2
@@ -70,8 +72,18 @@ class Walker:
         else:
             if self.particle.steps >= self._next_probe:
                 self._guard(scale)
-            stretch = self.particle.move(steps, self._size, scale)
+            stretch = self._batched_move(steps, scale, rate)
         self._mean_square += rate * (stretch.mean_square_slope - self._mean_square)
+        return stretch
+
+    def _batched_move(self, steps: int, scale: np.ndarray, rate: float) -> Stretch:
+        """The batches differ in density, so every step has a large energy error. A far larger one is a cliff,
+        such as a row whose noise has shrunk to nothing, and the slope beyond it may not lead back."""
+        is_limited = self._jitter > 0 and len(self.particle.landscape.order) <= _MOST_LIMITED_BATCHES
+        limit = _CLIFF * math.sqrt(self._jitter + 1) if is_limited else 1e100
+        stretch = self.particle.move(steps, self._size, scale, limit)
+        if is_limited or np.isfinite(stretch.errors).all():
+            self._jitter += rate * (np.mean(np.minimum(stretch.errors**2, limit**2)) - self._jitter)
         return stretch
 
     def _guard(self, scale: np.ndarray) -> None:

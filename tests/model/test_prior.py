@@ -95,3 +95,11 @@ def test_gaps_in_a_code_are_a_level_of_their_own():
     X, y, _ = grouped(as_numbers=True)
     prepared = prepare(Spec(), X.assign(place=X["place"].where(X.index % 20 > 0)), y)
     assert set(prepared.design.model(prepared.merged).rows["level"].ravel()) == set(range(1, 152))
+
+
+def test_minibatches_do_not_throw_the_scales_far_into_their_tails():
+    rng = np.random.default_rng(6)
+    X = rng.normal(size=(500, 12))
+    model = fit(X, np.tanh(X[:, 0]) + rng.normal(0, 0.5, 500), 0.6)
+    # The prior gives a scale one chance in 10^10 of being this large.
+    assert model.settings_["minibatch"] and model.fit_.parameters["network_scale"].max() < 1e5
