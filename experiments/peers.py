@@ -49,7 +49,7 @@ def run_bnnstan(X, y, X_test, y_test, seed, effort):
     bnnstan.BNNRegressor(effort=0.01).fit(X[:50], y[:50])
     started = time.perf_counter()
     predictive = bnnstan.BNNRegressor(effort=effort, random_state=seed).fit(X, y).predict_distribution(X_test)
-    mean, log_density, pit = predictive.mean, predictive.logpdf(y_test), predictive.cdf(y_test)
+    mean, log_density, pit = predictive.mean, predictive.logpdf(y_test), predictive.pit(y_test)
     return mean, log_density, pit, time.perf_counter() - started
 
 

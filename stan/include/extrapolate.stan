@@ -5,8 +5,9 @@ if (n_outside > 0) {
   matrix[n_outside, 5] level_back;
   mu[outside] -= f[outside, 1];
   for (k in 1:5) {
-    matrix[n_outside, heads] f_back = network(features_back[k] * W_first + from_levels, width, W_hidden, b_hidden,
-                                              W_out, b_out, hidden_gain, network_gain, constants);
+    matrix[n_outside, cols(first)] first_back = features_back[k] * W_first + from_levels;
+    matrix[n_outside, heads] f_back = network(first_back, width, W_hidden, b_hidden, W_out, b_out,
+                                              hidden_gain, network_gain, constants);
     if (k == 1) f[outside] = f_back;
     level_back[:, k] = f_back[:, 1];
   }

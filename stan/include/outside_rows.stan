@@ -15,7 +15,11 @@ array[5] matrix[n_outside, F + 1] features_back;
   for (n in 1:N) {
     if (R > 0 && dot_self(X_beyond[n]) > 0) {
       row_vector[R] ranges_out = X_beyond[n] ./ range;
-      int farthest = sort_indices_desc(abs(ranges_out))[1];
+      // Not sort_indices_desc(abs(ranges_out)), which reads freed memory.
+      int farthest = 1;
+      for (r in 2:R) {
+        if (abs(ranges_out[r]) > abs(ranges_out[farthest])) farthest = r;
+      }
       m += 1;
       outside[m] = n;
       distance[m] = abs(ranges_out[farthest]);

@@ -1,5 +1,9 @@
 """What the learned prior should find, against the truth of a simulation."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,3 +107,18 @@ def test_minibatches_do_not_throw_the_scales_far_into_their_tails():
     model = fit(X, np.tanh(X[:, 0]) + rng.normal(0, 0.5, 500), 0.6)
     # The prior gives a scale one chance in 10^10 of being this large.
     assert model.settings_["minibatch"] and model.fit_.parameters["network_scale"].max() < 1e5
+
+
+def test_predictions_read_no_freed_memory(saved):
+    """glibc is told to overwrite memory as it is freed. Other C libraries ignore these settings."""
+    code = (
+        "import sys, bnnstan, pandas\n"
+        "rows = pandas.DataFrame({'a': [0.0, 5.0, -9.0], 'idle': [0.0, 0.0, 30.0], 'kind': 'u'})\n"
+        "print(bnnstan.load(sys.argv[1]).predict_distribution(rows).to_frame().to_csv())"
+    )
+    poisoned = {"MALLOC_PERTURB_": "1", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    plain, checked = (
+        subprocess.check_output([sys.executable, "-c", code, saved], env=os.environ | extra)
+        for extra in ({}, poisoned)
+    )
+    assert plain == checked
