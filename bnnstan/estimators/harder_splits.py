@@ -76,7 +76,7 @@ def harder_splits(design: Design, codes: np.ndarray) -> list[HarderSplit]:
         for column, own in columns
         if column.kind == "date" and len(np.unique(own[~np.isnan(own)])) >= _FEWEST_MOMENTS
     ]
-    pooled = {design.encoder.columns[group.column].name for group in design.groups}
+    pooled = {design.encoder.columns[group.column].name for group in design.groups if not group.is_calendar}
     identifiers = [
         (column, own) for column, own in columns if _is_identifier(column, own, column.name in pooled)
     ]

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from bnnstan.data.columns import Column
 from bnnstan.data.encoder import Encoder
 from bnnstan.data.inputs import Observations
 from bnnstan.model import screening
@@ -14,6 +16,9 @@ _NEW_LEVELS = 1_000_000
 _FEWEST_CODES, _SCREENED_ROWS = 8, 50_000
 # In standard errors. A column that is pooled needlessly costs only time, since its effects shrink away.
 _CODE_EVIDENCE = 3.5
+# With this many different dates, most days of the calendar recur.
+_FEWEST_DATES = 500
+CALENDAR = pd.date_range("2000-01-01", "2000-12-31")
 
 
 @dataclass(frozen=True)
@@ -23,9 +28,15 @@ class Group:
     count: int
     values: list[float] = field(default_factory=list)
     """For a column of whole-number codes, its levels, less a last one for gaps. It stays an amount too."""
+    is_calendar: bool = False
+    """The column is a date, and its levels are the days of the calendar, less a last one for gaps."""
 
     def level(self, codes: np.ndarray) -> np.ndarray:
         """From 1. Each level that training did not see has a negative number of its own."""
+        if self.is_calendar:
+            dates = pd.DatetimeIndex(np.floor(codes).astype("datetime64[D]"))
+            days = dates.day_of_year + ((dates.month > 2) & ~dates.is_leap_year)
+            return np.where(np.isnan(codes), self.count if self.count > len(CALENDAR) else -1, days)
         if not self.values:
             return np.where(codes < 0, codes, np.nan_to_num(codes, nan=self.count - 1) + 1)
         found = np.searchsorted(self.values, codes).clip(max=len(self.values) - 1)
@@ -51,6 +62,12 @@ def _behaves_like_code(values: np.ndarray, residuals: np.ndarray) -> bool:
     )
 
 
+def _has_holidays(column: Column, codes: np.ndarray) -> bool:
+    """Whether its dates could show that a day, such as 25 December, differs from its neighbours each year."""
+    is_daily = {"week", "year"} <= set(column.cycles)
+    return is_daily and len(np.unique(np.floor(codes))) >= _FEWEST_DATES
+
+
 def find_groups(
     encoder: Encoder, rows: Observations, slope_groups: Collection[str], finds_codes: bool
 ) -> list[Group]:
@@ -59,11 +76,11 @@ def find_groups(
     for place, column in enumerate(encoder.columns):
         if column.is_indexed or column.name in slope_groups:
             groups.append(Group(place, column.level_count))
-        elif (
-            finds_codes
-            and column.kind == "number"
-            and not (column.is_passed or column.name in encoder.linear)
-        ):
+        elif not finds_codes or column.is_passed or column.name in encoder.linear:
+            continue
+        elif _has_holidays(column, rows.codes[:, place]):
+            groups.append(Group(place, len(CALENDAR) + column.has_gaps, is_calendar=True))
+        elif column.kind == "number":
             known = ~np.isnan(values := some.codes[:, place])
             if np.any(values[known] % 1):
                 continue

@@ -25,6 +25,7 @@ from bnnstan.model.user_data import user_constants
 
 # Of the target's sd. Without a floor, noise-free data would drive the step size to zero.
 _NOISE_FLOOR = 1e-3
+_MOST_CASES = 100_000
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,14 @@ def _require_linear_term(design: Design) -> None:
         raise InputError("Linear columns need a Stan program with the data X_linear and a vector[P] beta.")
 
 
+def _cases(spec: Spec, weights: np.ndarray) -> np.ndarray:
+    """The rows that show what the target is like. One that counts many cases is there many times."""
+    if not spec.weights_are_counts:
+        return np.flatnonzero(weights)
+    copies = np.ceil(weights * min(1, _MOST_CASES / weights.sum()))
+    return np.repeat(np.arange(len(weights)), copies.astype(int))
+
+
 def prepare(
     spec: Spec, table: pd.DataFrame, y: Any, sample_weight: Any = None, whole: Design | None = None
 ) -> Prepared:
@@ -99,7 +108,7 @@ def prepare(
     takes_indices = {"level", "level_count"} <= program.inputs
     if roles.varying and not takes_indices:
         raise InputError("varying needs a Stan program that is built on the bundled includes.")
-    outcome = target.outcome(spec, program, np.flatnonzero(weights), whole.target if whole else None)
+    outcome = target.outcome(spec, program, _cases(spec, weights), whole.target if whole else None)
     encoder, observed, merged, notes = inputs.encode_training(
         table.drop(columns=roles.left_out),
         target.values,

@@ -9,7 +9,7 @@ import xarray as xr
 
 from bnnstan import __version__
 from bnnstan.model.design import Design
-from bnnstan.model.groups import Group
+from bnnstan.model.groups import CALENDAR, Group
 from bnnstan.posterior.coefficients import term_names
 from bnnstan.posterior.fit import Fit
 from bnnstan.posterior.netcdf import netcdf_bytes
@@ -46,8 +46,9 @@ def _group(variables: dict[str, Any], attrs: dict[str, Any] | None = None, **coo
 
 def _level_names(design: Design, group: Group) -> list[str]:
     column = design.encoder.columns[group.column]
-    levels = [*([f"{value:.15g}" for value in group.values] or column.levels), "(missing)"]
-    return [f"{column.name}={level}" for level in levels[: group.count]]
+    codes = [f"{value:.15g}" for value in group.values]
+    levels = CALENDAR.strftime("%m-%d") if group.is_calendar else codes or column.levels
+    return [f"{column.name}={level}" for level in [*levels, "(missing)"][: group.count]]
 
 
 def _labels(design: Design) -> dict[str, list[str]]:

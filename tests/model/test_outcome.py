@@ -1,10 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bnnstan import InputError
 from bnnstan.model.outcome import Outcome
+from bnnstan.model.preparation import prepare
+from bnnstan.model.spec import Spec
 
 RNG = np.random.default_rng(0)
 
@@ -72,3 +75,13 @@ def test_rounding_error_makes_no_level_and_breaks_no_bound():
 def test_censored_times_below_one_are_no_proportions():
     times = RNG.exponential(2, 300)
     assert read(times.clip(max=0.95), censoring=(times > 0.95).astype(int)).upper is None
+
+
+def test_a_frequency_table_has_the_outcome_of_its_cases():
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame({"x": rng.integers(0, 4, 2000), "y": rng.poisson(1, 2000)})
+    counted = cases.value_counts().reset_index()
+    spec = Spec(weights_are_counts=True)
+    outcome = prepare(spec, counted[["x"]], counted["y"], counted["count"]).design.target
+    assert outcome == prepare(Spec(), cases[["x"]], cases["y"]).design.target
+    assert (outcome.kind, outcome.upper) == ("count", None)

@@ -37,6 +37,22 @@ def test_a_wild_input_widens_the_interval_but_leaves_the_mean_in_reach(line):
     assert predicted.mean[1] < 3 * predicted.mean[0] and predicted.std[1] > predicted.std[0]
 
 
+def test_a_holiday_is_forecast_on_its_date_and_leap_years_do_not_shift_it():
+    dates = pd.Series(pd.date_range("2017-01-01", "2024-12-31"), name="date")
+    is_holiday, is_past = dates.dt.strftime("%m-%d").isin(["01-01", "07-04", "12-25"]), dates < "2024"
+    y = (
+        50
+        + 5 * (dates.dt.day_of_week < 5)
+        - 20 * is_holiday
+        + np.random.default_rng(0).normal(size=len(dates))
+    )
+    model = fit(dates[is_past].to_frame(), y[is_past], 0.5)
+    # A Wednesday, Thursday and Friday.
+    before, on, after = model.predict(pd.DataFrame({"date": pd.date_range("2024-07-03", periods=3)}))
+    assert on < 45 and (before, after) == pytest.approx((55, 55), abs=2)
+    assert "date=12-25" in model.idata_["posterior"]["level"]
+
+
 def grouped(as_numbers, spread=1.0):
     rng = np.random.default_rng(1)
     level, effects = np.repeat(np.arange(150), 5), spread * rng.normal(size=150)
