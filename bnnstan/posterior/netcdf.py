@@ -75,7 +75,8 @@ class FileKind:
         if not Path(path).is_file():
             raise InputError(f"There is no file {path}.")
         try:
-            with h5py.File(path, locking=False) as file:
+            # Given a path, HDF5 would clash over locks with an ArviZ that still has the file open.
+            with open(path, "rb") as stream, h5py.File(stream) as file:
                 if (found := np.asarray(file.attrs[self.format_attribute]).item()) > self.format:
                     raise InputError(f"{path} has format {found}, from a newer bnnstan. Upgrade to read it.")
                 description, source, checksum = (

@@ -49,6 +49,11 @@ def test_arviz_reads_the_standard_groups(fitted, saved):
         assert "sigma" in arviz.summary(data, var_names=["sigma"]).index
 
 
+def test_a_file_that_is_open_elsewhere_loads(fitted, saved):
+    with h5py.File(saved):
+        assert bnnstan.load(saved).settings_ == fitted.settings_
+
+
 def test_format_1_still_opens():
     model, expected = bnnstan.load(FIXTURES / "format-1.nc"), pd.read_csv(FIXTURES / "format-1.csv")
     with pytest.warns(bnnstan.DataWarning, match="unseen"):
