@@ -1,6 +1,9 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
-from helpers import FIXTURES, quick, wavy
+from helpers import FIXTURES, ROOT, quick, wavy
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -31,6 +34,19 @@ def test_the_seed_alone_decides_the_result(method):
 def test_threads_within_a_chain_do_not_change_the_result(options):
     one, two = (weights(4500, chains=1, threads_per_chain=threads, **options) for threads in (1, 2))
     assert np.array_equal(one, two)
+
+
+def test_threads_work_after_the_one_that_loaded_the_program_has_ended():
+    script = (
+        "from concurrent.futures import ThreadPoolExecutor\n"
+        "from helpers import quick, wavy\n"
+        "model = quick(likelihood='gaussian', effort=0.01, n_jobs=1)\n"
+        "with ThreadPoolExecutor(1) as pool:\n"
+        "    fit = pool.submit(model.fit, *wavy(3000)).result().fit_\n"
+        "gradient = fit.design.model(fit.training).gradient(threads=2)\n"
+        "for position in fit.positions: gradient(position)"
+    )
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests", check=True)
 
 
 def test_hmc_takes_the_step_size_and_count_it_is_given(seed):

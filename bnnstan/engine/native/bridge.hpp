@@ -26,6 +26,14 @@ using Vector = Eigen::VectorXd;
 // The text of the calling thread's last error or listing.
 inline thread_local std::string text;
 
+// Stan gives each of TBB's threads a tape, unless its id is on a list. The thread that loaded this library stays
+// on that list after it ends, so a worker that inherits its id would have no tape.
+struct TapeForEachThread final : tbb::task_scheduler_observer {
+  TapeForEachThread() { observe(true); }
+  ~TapeForEachThread() { observe(false); }
+  void on_scheduler_entry(bool) override { thread_local stan::math::ChainableStack tape; }
+};
+
 // Exceptions must not cross into Python. Status 1 is Stan rejecting a value.
 template <typename Action>
 int guarded(Action action) {
@@ -96,6 +104,7 @@ BRIDGE const char* bridge_variables(const Model* model, int generated) {
 BRIDGE int bridge_gradient(const size_t* models, int count, int threads,
                            const double* position, double* out) {
   thread_local stan::math::ChainableStack tape;
+  static TapeForEachThread observer;
   thread_local std::map<int, tbb::task_arena> arenas;
   int status = 0;
   const auto differentiate = [&] {
