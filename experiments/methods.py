@@ -32,10 +32,13 @@ def split(name, number, data_dir):
 def write_table(results):
     """In place of the page's one table."""
     means = results.groupby(["method", "data"], sort=False).mean()
-    cells = means.apply(
-        "{0.rmse:.2f} / {0.nll:.2f} / {0.coverage_95:.2f} / {0.cpu_seconds:.0f}".format, axis=1
+    nll, rmse = (means[score].unstack(sort=False) for score in ("nll", "rmse"))
+    overall = means.groupby("method", sort=False).mean()
+    cells = nll.add_prefix("NLL, ").assign(
+        **{"RMSE / mclmc's": (rmse / rmse.loc["mclmc"]).mean(axis=1), "coverage": overall["coverage_95"]}
     )
-    table = markdown(cells.unstack(sort=False)).replace("/ -", "/ −")
+    cells = cells.map("{:.2f}".format).assign(**{"CPU seconds": overall["cpu_seconds"].map("{:.0f}".format)})
+    table = markdown(cells).replace("| -", "| −")
     PAGE.write_text(re.sub(r"(?m)(^\|.*\n)+", table + "\n", PAGE.read_text("utf-8")), "utf-8")
     print(table)
 
