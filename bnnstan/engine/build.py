@@ -53,7 +53,7 @@ def build(source: str, executable: bool = False, optimise: bool = True) -> Path:
     with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(prefix="bnnstan-") as scratch:
         goals = [goal for goal in goals if not (folder / goal).exists()]
         if goals:
-            _log.warning("Compiling the Stan program (about a minute, once)")
+            _log.warning("Compiling the Stan program (a few minutes, once)")
             work = Path(scratch)
             (work / "model.hpp").write_text(translate(source, "--O1" if optimise else "--O0"), "utf-8")
             kept = [*(family / name for name in _RUNTIME), folder / "model.o"]
@@ -86,7 +86,7 @@ def _make(
             *variables,
         ],
         log=work / "make.log",
-        failure="The C++ compiler failed. It needs about 2 GB of memory and some free disk space.",
+        failure="The C++ compiler failed. It needs about 4 GB of memory and some free disk space.",
         cwd=toolchain.cmdstan,
         environment=toolchain.environment | {"TMPDIR": str(work)},
     )

@@ -184,16 +184,14 @@ def test_model_probabilities_are_calibrated(tmp_path):
     calibration = network.calibration().query("count > 500")
     assert_allclose(calibration["probability"], calibration["was_true"], atol=0.08)
 
-    x = X[:40, 0]
-    table = (
-        np.tile(x, 2)[:, None],
-        np.r_[np.exp(0.7 * x), np.ones(40)] * rng.normal(size=80),
-        np.repeat([0, 1], 40),
-    )
+    # Twenty sets whose noise grows with x, and twenty where it is constant.
+    x, groups = np.tile(X[:40, 0], 40), np.repeat(np.arange(40), 40)
+    table = x[:, None], np.where(groups < 20, np.exp(0.5 * x), 1) * rng.normal(size=len(x)), groups
     result = network.compare(*table)
-    assert result["heteroscedastic"][0] > 0.8 > 0.5 > result["heteroscedastic"][1]
-    assert result["uncertainty"][0] < result["uncertainty"][1] <= 1
-    assert result["heteroscedastic_upper"][0] > result["heteroscedastic_upper"][1]
+    growing, constant = (each.median(numeric_only=True) for each in (result[:20], result[20:]))
+    assert growing["heteroscedastic"] > 0.8 > 0.5 > constant["heteroscedastic"]
+    assert growing["uncertainty"] < constant["uncertainty"] <= 1
+    assert growing["heteroscedastic_upper"] > constant["heteroscedastic_upper"]
     network.save(tmp_path / "comparison.nc")
     assert_frame_equal(amortized.load(tmp_path / "comparison.nc").compare(*table), result)
 

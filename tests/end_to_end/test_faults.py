@@ -12,6 +12,7 @@ from helpers import FIXTURES, faulty_line, quick, wavy
 from numpy.testing import assert_allclose
 
 from bnnstan.engine.toolchain import get_toolchain
+from bnnstan.files import cache_folder
 
 LONG_FIT = "fit data.csv --target y --out model.nc --likelihood gaussian --effort 1000"
 
@@ -116,6 +117,7 @@ def test_an_empty_cache_survives_killed_compiles_and_a_crowd(start, tmp_path):
     model.save(tmp_path / "line.nc")
     (tmp_path / "values.json").write_text('{"fault": 0}')
     fresh = {"BNNSTAN_CACHE": str(tmp_path / "empty cache"), "CMDSTAN": str(get_toolchain().cmdstan)}
+    fresh["NUMBA_CACHE_DIR"] = str(cache_folder() / "numba")
 
     flags = "--effort 0.02 --no-verdict --stan-data values.json"
 

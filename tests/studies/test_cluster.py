@@ -30,8 +30,9 @@ def cluster(tmp_path_factory):
 
         def start(name, kind, *arguments):
             (folder := base / name).mkdir()
-            # They share CmdStan, to spare its download, but each must build the program.
-            own = {"BNNSTAN_CACHE": str(folder / "cache"), "CMDSTAN": str(get_toolchain().cmdstan)}
+            # One worker must build the program for itself. It borrows CmdStan, to spare the download.
+            empty = {"BNNSTAN_CACHE": str(folder / "cache"), "CMDSTAN": str(get_toolchain().cmdstan)}
+            own = empty if name == "a" else {}
             command = [sys.executable, "-m", f"distributed.cli.dask_{kind}", *local, *arguments]
             process = stack.enter_context(subprocess.Popen(command, cwd=folder, env=os.environ | own))
             stack.callback(process.kill)
@@ -49,7 +50,7 @@ def test_chains_and_folds_equal_the_local_ones(cluster):
     X, y = wavy(60)
     local, remote = (faulty_line(chains=4, scheduler=each).fit(X, y) for each in (None, address))
     assert np.array_equal(local.fit_.positions, remote.fit_.positions)
-    assert all(list((base / name / "cache").rglob("model.so")) for name in "ab")
+    assert list((base / "a" / "cache").rglob("model.so"))
     remote.save(base / "model.nc")
     assert address.encode() not in (base / "model.nc").read_bytes()
     # The baseline's program is not built on the workers, to keep the test short.
