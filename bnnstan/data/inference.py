@@ -168,6 +168,8 @@ class Guess:
             return bool(is_number.any())
         values = np.unique(numerals.values(".")[is_number])
         has_fractions, is_varied = np.any(values != np.round(values)), len(values) > 10
+        if self.is_input and not (has_fractions or is_varied) and self._is_short_scale(units):
+            return False
         if not all(unit == "%" or is_money(unit) for unit in units):
             if set(units) <= {"st", "nd", "rd", "th"}:
                 return False
@@ -188,6 +190,15 @@ class Guess:
         return bool(
             is_number.sum() >= is_stray.sum() or (is_number.any() and len(values) > max(5, 2 * len(words)))
         )
+
+    def _is_short_scale(self, units: list[str]) -> bool:
+        """As in 0, 1, 2 and 3+. Every odd cell recurs, so none is a slip, and as levels they lose nothing."""
+        numerals = self.numerals
+        has_unit = numerals.is_number & (numerals.units != "")
+        if any(unit == "%" or is_money(unit) for unit in units) or self.column[has_unit].nunique() > 1:
+            return False
+        counts = self.column[numerals.is_stray | has_unit].value_counts()
+        return bool((numerals.is_number & ~has_unit).any() and counts.min() >= 2)
 
     def _whole_numbers_kind(self) -> tuple[str, str] | None:
         numerals = self.numerals

@@ -64,6 +64,12 @@ def _tokens(day: str) -> tuple[str, list[str]]:
     day = _FILLER.sub("", day.lower()).strip(" ,")
     if found := re.fullmatch(r"(\d{4})(\d\d)(\d\d)", day):
         return "Ynn", list(found.groups())
+    # As statistics offices write a month, and ISO 8601 a week.
+    if found := re.fullmatch(r"(\d{4})[- ]?m(\d\d?)", day):
+        return "Yn", list(found.groups())
+    if found := re.fullmatch(r"(\d{4})[- ]?w(\d\d?)", day):
+        with suppress(ValueError):
+            return "Ynn", str(datetime.date.fromisocalendar(int(found[1]), int(found[2]), 1)).split("-")
     tokens = re.findall(r"[0-9]+|[^-/., 0-9]+", day)
     shape = "".join(
         "M" if token in _MONTH_NUMBERS else "Q" if token == "q" else _digits_shape(token) for token in tokens

@@ -500,3 +500,19 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / before, {"sklearn", "
     assert [cause in error for cause, error in zip(causes, errors, strict=True)] == [True] * 5
     growth, heavy_imports = last.split(" ", 1)
     assert float(growth) < 2 and heavy_imports == "set()"
+
+
+@pytest.mark.parametrize("odd", ["3+", "3more", "3 or more", ">2", "unknown"])
+def test_a_short_scale_is_a_category_but_a_slip_is_refused(odd):
+    scale = ["0", "1", "2", odd, "1"] * 6
+    assert trained(CLEAN.assign(staff=scale)).columns[2].levels == sorted(set(scale))
+    with pytest.raises(InputError, match="'staff', row 5"):
+        trained(CLEAN.assign(staff=scale[:5] + ["1"] * 25))
+
+
+@pytest.mark.parametrize(
+    ("layout", "step"), [("%G-W%V", "W-MON"), ("%GW%V", "W-MON"), ("%YM%m", "MS")], ids=str
+)
+def test_numbered_weeks_and_months_are_dates(layout, step):
+    dates = pd.date_range("2020-11-01", periods=30, freq=step)
+    assert table_of(CLEAN.assign(shop=dates.strftime(layout)))["shop"].tolist() == dates.tolist()
