@@ -149,8 +149,9 @@ class Guess:
             return ("category", "text") if is_text else ("ignore", "it is empty")
         filled = np.flatnonzero(numerals.is_text | numerals.is_number)
         sample = self.column.iloc[filled[:: len(filled) // _SAMPLE + 1]]
-        # Eight digits alone are judged below, with the other numbers.
-        if numerals.is_stray.sum() > numerals.is_number.sum() / 2 and Dates(sample).is_date.mean() >= 0.5:
+        # Eight digits alone are judged below, with the other numbers. In 1960 Jan, Jan is no unit.
+        is_bare = numerals.is_number & (numerals.units == "")
+        if len(filled) > 1.5 * is_bare.sum() and Dates(sample).is_date.mean() >= 0.5:
             return "date", "dates"
         if numerals.is_text.any() and (clocks := Clocks(sample)).is_likely:
             is_time = clocks.is_time_of_day and Clocks(self.column).is_time_of_day

@@ -272,7 +272,9 @@ class Clocks:
     def is_likely(self) -> bool:
         """Whether most cells are times or durations. A column of cells such as 5 m may hold lengths."""
         is_telling = self.is_clock & (~self._is_worded | cells.matches(self.text, r".*\d\D+ ?\d+ ?[hms].*"))
-        return bool(self.is_clock.mean() >= 0.5 and is_telling.any())
+        # Beside 6m, the cell 8am is a code.
+        is_mixed = self._has_half and self._is_worded.any()
+        return bool(self.is_clock.mean() >= 0.5 and is_telling.any() and not is_mixed)
 
     @property
     def is_time_of_day(self) -> bool:

@@ -511,8 +511,12 @@ def test_a_short_scale_is_a_category_but_a_slip_is_refused(odd):
 
 
 @pytest.mark.parametrize(
-    ("layout", "step"), [("%G-W%V", "W-MON"), ("%GW%V", "W-MON"), ("%YM%m", "MS")], ids=str
+    ("layout", "step"), [("%G-W%V", "W-MON"), ("%GW%V", "W-MON"), ("%YM%m", "MS"), ("%Y %b", "MS")], ids=str
 )
-def test_numbered_weeks_and_months_are_dates(layout, step):
+def test_weeks_and_months_are_dates(layout, step):
     dates = pd.date_range("2020-11-01", periods=30, freq=step)
     assert table_of(CLEAN.assign(shop=dates.strftime(layout)))["shop"].tolist() == dates.tolist()
+
+
+def test_codes_that_look_like_clocks_and_durations_are_a_category():
+    assert trained(CLEAN.assign(staff=["8am", "6m", "7a"] * 10)).columns[2].levels == ["6m", "7a", "8am"]
