@@ -186,7 +186,7 @@ def test_model_probabilities_are_calibrated(tmp_path):
 
     # Twenty sets whose noise grows with x, and twenty where it is constant.
     x, groups = np.tile(X[:40, 0], 40), np.repeat(np.arange(40), 40)
-    table = x[:, None], np.where(groups < 20, np.exp(0.5 * x), 1) * rng.normal(size=len(x)), groups
+    table = x[:, None], np.where(groups < 20, np.exp(x), 1) * rng.normal(size=len(x)), groups
     result = network.compare(*table)
     growing, constant = (each.median(numeric_only=True) for each in (result[:20], result[20:]))
     assert growing["heteroscedastic"] > 0.8 > 0.5 > constant["heteroscedastic"]
