@@ -38,7 +38,7 @@ def write_table(results):
         **{"RMSE / mclmc's": (rmse / rmse.loc["mclmc"]).mean(axis=1), "coverage": overall["coverage_95"]}
     )
     cells = cells.map("{:.2f}".format).assign(**{"CPU seconds": overall["cpu_seconds"].map("{:.0f}".format)})
-    table = markdown(cells).replace("| -", "| −")
+    table = re.sub(r"-(?=\d)", "−", markdown(cells))
     PAGE.write_text(re.sub(r"(?m)(^\|.*\n)+", table + "\n", PAGE.read_text("utf-8")), "utf-8")
     print(table)
 
