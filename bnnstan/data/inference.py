@@ -99,6 +99,10 @@ def prevailing_mark(table: pd.DataFrame, hints: Hints) -> str | None:
     return "." if lead < 0 else "," if lead > (hints.separator == ",") else None
 
 
+def _is_percent_or_money(unit: str) -> bool:
+    return unit == "%" or is_money(unit)
+
+
 class Guess:
     """The reading of one column."""
 
@@ -171,7 +175,7 @@ class Guess:
         has_fractions, is_varied = np.any(values != np.round(values)), len(values) > 10
         if self.is_input and not (has_fractions or is_varied) and self._is_short_scale(units):
             return False
-        if not all(unit == "%" or is_money(unit) for unit in units):
+        if not all(map(_is_percent_or_money, units)):
             if set(units) <= {"st", "nd", "rd", "th"}:
                 return False
             if len(units) == 1 and not is_stray.any() and (is_varied or has_fractions or len(units[0]) > 1):
@@ -196,7 +200,7 @@ class Guess:
         """As in 0, 1, 2 and 3+. Every odd cell recurs, so none is a slip, and as levels they lose nothing."""
         numerals = self.numerals
         has_unit = numerals.is_number & (numerals.units != "")
-        if any(unit == "%" or is_money(unit) for unit in units) or self.column[has_unit].nunique() > 1:
+        if any(map(_is_percent_or_money, units)) or self.column[has_unit].nunique() > 1:
             return False
         counts = self.column[numerals.is_stray | has_unit].value_counts()
         return bool((numerals.is_number & ~has_unit).any() and counts.min() >= 2)
@@ -234,7 +238,7 @@ class Guess:
         if unit is None and len(units):
             unit, count = str(units.index[0]), units.iloc[0]
             # Beside 800, the k of 5k is no unit but a factor.
-            needed = 0 if unit == "%" or is_money(unit) else 1 if unit in ("k", "K", "M", "B", "bn") else 0.5
+            needed = 0 if _is_percent_or_money(unit) else 1 if unit in ("k", "K", "M", "B", "bn") else 0.5
             unit = unit if count >= needed * numerals.is_number.sum() else None
         values = numerals.require(decimal, has_thousands, unit)
         if "missing" not in self.given and (self.hints.missing is None or self.missing):

@@ -31,17 +31,22 @@ class Group:
     is_calendar: bool = False
     """The column is a date, and its levels are the days of the calendar, less a last one for gaps."""
 
+    def _gap_level(self, known: int) -> int:
+        """The one after the `known` levels, or an unseen one if training had no gap."""
+        return self.count if self.count > known else -1
+
     def level(self, codes: np.ndarray) -> np.ndarray:
         """From 1. Each level that training did not see has a negative number of its own."""
         if self.is_calendar:
             dates = pd.DatetimeIndex(np.floor(codes).astype("datetime64[D]"))
             days = dates.day_of_year + ((dates.month > 2) & ~dates.is_leap_year)
-            return np.where(np.isnan(codes), self.count if self.count > len(CALENDAR) else -1, days)
+            return np.where(np.isnan(codes), self._gap_level(len(CALENDAR)), days)
         if not self.values:
             return np.where(codes < 0, codes, np.nan_to_num(codes, nan=self.count - 1) + 1)
         found = np.searchsorted(self.values, codes).clip(max=len(self.values) - 1)
-        gap = self.count if self.count > len(self.values) else -1
-        new = np.where(np.isnan(codes), gap, -1 - codes * 7919 % _NEW_LEVELS // 1)
+        new = np.where(
+            np.isnan(codes), self._gap_level(len(self.values)), -1 - codes * 7919 % _NEW_LEVELS // 1
+        )
         return np.where(np.array(self.values)[found] == codes, found + 1, new)
 
 
